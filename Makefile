@@ -1,0 +1,144 @@
+# `make help` lists the targets.
+
+VERSION := 0.1.0
+
+# FLAVOUR picks the build: release, address (ASan and UBSan) or thread (TSan).
+FLAVOUR ?= release
+BUILD ?= $(if $(filter release,$(FLAVOUR)),build,build/$(FLAVOUR))
+JOBS := -j$(shell nproc)
+MAKEFLAGS += --no-print-directory
+
+# Debian's interpreter, which sees Debian's Python packages.
+PYTHON := /usr/bin/python3
+PYTEST = MILLRACE_BUILD=$(abspath $(BUILD)) MILLRACE_FLAVOUR=$(FLAVOUR) $(PYTHON) -m pytest
+
+flags.release := -O2 -flto=auto
+flags.address := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -DMILLRACE_SANITIZED
+flags.thread := -O1 -fsanitize=thread -Wno-tsan -DMILLRACE_SANITIZED
+# The sanitizers bring their own heap.
+heap.release := -Wl,--no-as-needed -ljemalloc -Wl,--as-needed
+
+LIBRARIES := libdpdk glib-2.0 jansson sqlite3 libisal zlib liblz4 snappy libzstd
+CC := gcc
+AR := gcc-ar
+WARNINGS := -Werror -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
+	-Wmissing-prototypes -Wwrite-strings -Wpointer-arith
+# Asked of pkg-config once, on first use: `make run` may have just installed it.
+library_flags = $(eval library_flags := \
+	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES))))$(library_flags)
+COMPILE = -std=gnu17 -D_GNU_SOURCE -DMILLRACE_VERSION='"$(VERSION)"' -I. $(library_flags) $(WARNINGS)
+CODE = -g -pthread -fno-omit-frame-pointer -fstack-protector-strong $(flags.$(FLAVOUR)) $(CFLAGS)
+LINK = -Wl,-z,relro,-z,now $(LDFLAGS) $(heap.$(FLAVOUR)) $(shell pkg-config --libs $(LIBRARIES)) -lm
+
+find = $(sort $(shell find $(wildcard $(1)) -name '$(2)'))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+
+ROOMS := common storage dataplane control tools perf
+SOURCES := $(call find,$(ROOMS),*.c)
+TEST_SOURCES := $(call find,tests,*.c)
+# In tests/, NAME_test.c is a cmocka program and NAME_main.c a program that other tests run.
+C_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter %_test.c,$(TEST_SOURCES)))
+TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(filter %_main.c,$(TEST_SOURCES)))
+PROGRAMS := $(BUILD)/millraced $(BUILD)/millrace
+
+.PHONY: all programs run test unit system conformance sanitize lint format bench \
+	clean help
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: ## Build build/millraced and build/millrace
+	@scripts/packages check build
+	@$(MAKE) $(JOBS) programs
+
+run: ## Install what is missing, build, and start a broker on 127.0.0.1:9092
+	@scripts/packages install build
+	@$(MAKE) all
+	$(BUILD)/millraced
+
+test: ## Install what is missing, build, and run the unit, simulation and system tests
+	@scripts/packages install build test
+	@$(MAKE) unit system
+
+unit: ## Run the unit and simulation tests alone
+	@$(MAKE) $(JOBS) $(C_TESTS)
+	@set -e; for program in $(C_TESTS); do echo "$$program"; $$program; done
+
+system: ## Run the system tests alone; ARGS goes to pytest
+	@$(MAKE) $(JOBS) programs
+	$(PYTEST) tests/system $(ARGS)
+
+conformance: ## Test against Apache Kafka's Java client, codec and tools
+	@scripts/packages install build test java
+	@$(MAKE) $(JOBS) programs $(TEST_TOOLS) build/kafka/libs
+	$(PYTEST) tests/conformance $(ARGS)
+
+sanitize: ## Run the tests under ASan and UBSan, and those that cross cores under TSan
+	@scripts/packages install build test
+	@$(MAKE) FLAVOUR=address unit system
+	@$(MAKE) FLAVOUR=thread unit system
+
+bench: ## Measure Millrace beside Apache Kafka; ARGS goes to perf/compare.py
+	@scripts/packages install build java
+	@$(MAKE) $(JOBS) programs build/kafka/libs
+	$(PYTHON) perf/compare.py $(ARGS)
+
+lint: ## Check format, style and types
+	@scripts/packages install build test lint
+	@$(MAKE) build/lint/bin/ruff
+	clang-format --dry-run -Werror $(call find,$(ROOMS) tests,*.[ch])
+	shellcheck .ci/run scripts/* $(call find,$(ROOMS) tests,*.sh)
+	build/lint/bin/ruff check .
+	build/lint/bin/ruff format --check .
+	$(PYTHON) -m mypy --strict $(call find,$(ROOMS),*.py)
+	@$(MAKE) $(JOBS) -k $(addprefix tidy/,$(SOURCES) $(TEST_SOURCES))
+
+format: build/lint/bin/ruff ## Format the C and Python code
+	clang-format -i $(call find,$(ROOMS) tests,*.[ch])
+	build/lint/bin/ruff format .
+
+clean: ## Remove build/
+	rm -rf build
+
+help: ## List the targets
+	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
+
+programs: $(PROGRAMS)
+	@:
+
+$(BUILD)/obj/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	@echo "cc $<"
+	@$(CC) $(COMPILE) $(CODE) -MMD -MP -c $< -o $@
+
+$(BUILD)/libmillrace.a: $(call objects,$(filter-out %/main.c,$(SOURCES)))
+$(BUILD)/libtests.a: $(call objects,$(filter-out %_test.c %_main.c,$(TEST_SOURCES)))
+$(BUILD)/libmillrace.a $(BUILD)/libtests.a:
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(BUILD)/millraced: $(BUILD)/obj/control/main.o $(BUILD)/libmillrace.a
+$(BUILD)/millrace: $(BUILD)/obj/tools/main.o $(BUILD)/libmillrace.a
+$(PROGRAMS):
+	@echo "link $@"
+	@$(CC) $(CODE) $^ $(LINK) -o $@
+
+$(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/libtests.a $(BUILD)/libmillrace.a
+	@mkdir -p $(@D)
+	@echo "link $@"
+	@$(CC) $(CODE) $^ $(LINK) -lcmocka -o $@
+
+tidy/%:
+	@echo "clang-tidy $*"
+	@clang-tidy --quiet $* -- $(COMPILE) -fno-caret-diagnostics
+
+build/lint/bin/ruff:
+	$(PYTHON) -m venv build/lint
+	build/lint/bin/pip install --quiet ruff==0.8.6
+
+# Apache Kafka: the peer in benchmarks, and the client and tools in conformance tests.
+build/kafka/libs: tests/conformance/pom.xml
+	rm -rf $@
+	mvn --quiet --batch-mode -f $< dependency:copy-dependencies -DoutputDirectory=$(abspath $@).new
+	mv $@.new $@
+
+-include $(patsubst %.o,%.d,$(call objects,$(SOURCES) $(TEST_SOURCES)))

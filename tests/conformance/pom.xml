@@ -1,0 +1,23 @@
+<!-- Apache Kafka's broker, client and tools, for `make conformance` and `make bench`. -->
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>millrace</groupId>
+  <artifactId>peer</artifactId>
+  <version>1</version>
+  <packaging>pom</packaging>
+  <properties>
+    <kafka.version>4.4.0</kafka.version>
+  </properties>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka_2.13</artifactId>
+      <version>${kafka.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-tools</artifactId>
+      <version>${kafka.version}</version>
+    </dependency>
+  </dependencies>
+</project>
