@@ -1,0 +1,134 @@
+/* A partition's log: its segments, offsets, leader epochs and producers.
+ *
+ * After log_attach only the owner's thread touches it, and no call waits for the disk, except that
+ * log_write copies into the page cache. What blocks goes to the host's executors. A call that needs
+ * such a job first returns LOG_WAIT having changed nothing; repeat it after the next `changed`.
+ *
+ *     start <= high_watermark <= written <= next        start <= durable <= written
+ *
+ * The high watermark stops at the first batch that asked to be durable and is not yet. A failed
+ * write or flush takes the log offline until a restart.
+ */
+#pragma once
+
+#include "common/error.h"
+#include "common/job.h"
+#include "common/kafka_error.h"
+#include "common/slice.h"
+
+struct log;
+
+/* What the logs of one owner share: executors, the cache of open files, and scratch space. */
+struct log_host;
+
+struct log_host_options {
+    struct executor *flushes;    /* an acknowledgement waits for these */
+    struct executor *files;      /* making, extending and opening: a request waits for these */
+    struct executor *background; /* checkpoints and closing: nobody waits */
+    uint32_t max_open_files;     /* beyond it, the least recently used are closed */
+};
+
+struct log_host *log_host_new(const struct log_host_options *options);
+
+/* After its logs have been detached. */
+void log_host_free(struct log_host *host);
+
+struct log_config {
+    uint32_t segment_bytes;
+    int64_t segment_ms;
+    int64_t segment_jitter_ms;
+    uint32_t index_interval_bytes;
+    int64_t producer_expiry_ms;
+};
+
+/* Life cycle. These four block, and run on any thread while the log is not attached. */
+
+/* Makes the folder `path`, durably but for its own entry: the caller flushes the parent once. */
+struct log *log_create(const char *path, const struct log_config *config, struct error *error);
+
+/* Recovers: cuts a torn tail, rebuilds derived data, and flushes, so that all of it is durable.
+ * Damage below the checkpoint is an error that names file and offset, with nothing changed. */
+struct log *log_open(const char *path, const struct log_config *config, struct error *error);
+
+/* Flushes, trims the unused end and checkpoints. Frees the log even when that fails. */
+int log_close(struct log *log, struct error *error);
+
+/* Frees the log without writing anything. */
+void log_abandon(struct log *log);
+
+/* Gives the log to the calling thread, as the leader in `leader_epoch`. `changed` runs on that
+ * thread whenever offsets have moved, a LOG_WAIT is worth repeating or the log has gone offline:
+ * from log_write or from a job's end, and from no other call. It may call back into the log. */
+void log_attach(struct log *log, struct log_host *host, int32_t leader_epoch,
+                void (*changed)(void *context), void *context);
+
+/* Takes it back once its jobs have ended, and then calls `detached`, perhaps at once. Nothing may
+ * be waiting for log_write. `changed` is not called again. Slices stay good. */
+void log_detach(struct log *log, void (*detached)(void *context));
+
+struct log_offsets {
+    int64_t start;
+    int64_t high_watermark;
+    int64_t durable; /* everything below is on disk */
+    int64_t written; /* the log end offset: everything below is in the page cache */
+    int64_t next;    /* what the next append gets */
+    /* Grows by the bytes that the high watermark passes, from an arbitrary origin. */
+    uint64_t readable_bytes;
+};
+
+const struct log_offsets *log_offsets(const struct log *log);
+bool log_is_offline(const struct log *log);
+
+/* The leader epoch that `offset` was, or would be, written in; -1 when unknown. */
+int32_t log_epoch_at(const struct log *log, int64_t offset);
+
+/* The calls below return this, ERR_NONE, or the Kafka error to send. */
+enum { LOG_WAIT = -2 };
+
+struct log_appended {
+    int64_t base_offset;
+    int64_t next_offset;
+    int64_t max_timestamp;
+    bool duplicate; /* a producer's retry: these describe the first copy, and nothing was added */
+};
+
+/* Checks a sound batch against its producer's sequence, stamps offset and epoch into it, and queues
+ * it. The bytes must stay until `written` has passed them. `durable` asks for a flush, for the
+ * first copy of a duplicate too. An error adds nothing. */
+int log_append(struct log *log, uint8_t *batch, bool durable, int64_t now_ms,
+               struct log_appended *appended);
+
+/* Writes what is queued with one pwritev, and starts the flush that was asked for unless one is
+ * under way, whose end starts the next. */
+void log_write(struct log *log);
+
+struct log_read {
+    struct slice records;
+    uint32_t first_batch_bytes;
+    /* Where `records` starts, on the scale of log_offsets.readable_bytes. */
+    uint64_t readable_from;
+    bool has_zstd; /* set only when asked for */
+};
+
+/* Whole batches of one segment, from the one that holds `offset` up to the high watermark, within
+ * `max_bytes` but at least one. Empty from the high watermark to `written`; OFFSET_OUT_OF_RANGE
+ * outside the log. Release the slice on any thread. */
+int log_read(struct log *log, int64_t offset, uint32_t max_bytes, bool look_for_zstd,
+             struct log_read *read);
+
+/* All -1 when there is no such record below the high watermark. */
+struct log_found {
+    int64_t offset;
+    int64_t timestamp;
+    int32_t leader_epoch;
+};
+
+/* The lowest offset whose timestamp is at or after `timestamp`. */
+int log_find_time(struct log *log, int64_t timestamp, struct log_found *found);
+
+/* The lowest offset with the greatest timestamp. */
+int log_find_max_time(struct log *log, struct log_found *found);
+
+/* In the background: flushes what is written, records the durable offset with the producers and
+ * epochs, and forgets expired producers. Does nothing when there is nothing new to record. */
+void log_checkpoint(struct log *log, int64_t now_ms);

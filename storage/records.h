@@ -1,0 +1,49 @@
+/* Looking inside batches: checking what a producer sent, and finding a record by its time.
+ *
+ * Compressed records stream through a bounded buffer, and are never held whole.
+ */
+#pragma once
+
+#include "common/kafka_error.h"
+#include "storage/batch.h"
+
+/* The buffers and decompressors of one thread. */
+struct records_reader;
+
+struct records_reader *records_reader_new(void);
+void records_reader_free(struct records_reader *reader);
+
+/* What the topic and the request allow. */
+struct records_rules {
+    uint32_t max_batch_bytes;
+    bool needs_keys;
+    bool allows_zstd;
+    bool log_append_time;
+    int64_t now_ms;
+    int64_t timestamp_before_max_ms;
+    int64_t timestamp_after_max_ms;
+    /* How much more may be decompressed; a check subtracts its share. Beyond it a batch is
+     * MESSAGE_TOO_LARGE. */
+    uint64_t inflate_bytes_left;
+};
+
+struct records_verdict {
+    enum kafka_error error;
+    int32_t record_index; /* the first record at fault, or -1 */
+    const char *reason;   /* static text; NULL without an error */
+};
+
+/* Checks that `length` bytes from a client are exactly one sound batch, as Kafka would. Puts right
+ * what a broker is in charge of (timestamp type, maximum timestamp, then the CRC), in place. */
+struct records_verdict records_check(struct records_reader *reader, uint8_t *batch, uint32_t length,
+                                     struct records_rules *rules);
+
+struct record_time {
+    int64_t offset;
+    int64_t timestamp;
+};
+
+/* The first record at or after `timestamp` in a whole stored batch. False when there is none, or
+ * the records cannot be read. */
+bool records_find_time(struct records_reader *reader, const uint8_t *batch, int64_t timestamp,
+                       struct record_time *found);
