@@ -26,7 +26,9 @@ WARNINGS := -Werror -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-pro
 # Asked of pkg-config once, on first use: `make run` may have just installed it.
 library_flags = $(eval library_flags := \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES))))$(library_flags)
-COMPILE = -std=gnu17 -D_GNU_SOURCE -DMILLRACE_VERSION='"$(VERSION)"' -I. $(library_flags) $(WARNINGS)
+# DPDK's rings on C11 atomics cost the same, and TSan can follow them.
+COMPILE = -std=gnu17 -D_GNU_SOURCE -DRTE_USE_C11_MEM_MODEL -DMILLRACE_VERSION='"$(VERSION)"' \
+	-I. $(library_flags) $(WARNINGS)
 CODE = -g -pthread -fno-omit-frame-pointer -fstack-protector-strong $(flags.$(FLAVOUR)) $(CFLAGS)
 LINK = -Wl,-z,relro,-z,now $(LDFLAGS) $(heap.$(FLAVOUR)) $(shell pkg-config --libs $(LIBRARIES)) -lm
 
