@@ -1,0 +1,54 @@
+/* A topic's settings: its own overrides, on top of the broker's. Any thread may call these. */
+#pragma once
+
+#include "common/error.h"
+#include "common/settings/settings.h"
+
+struct topic_config {
+    int32_t segment_bytes;
+    int64_t segment_ms;
+    int64_t segment_jitter_ms;
+    int32_t index_interval_bytes;
+    int32_t max_message_bytes;
+    bool log_append_time; /* message.timestamp.type */
+    int64_t timestamp_before_max_ms;
+    int64_t timestamp_after_max_ms;
+    bool compact; /* cleanup.policy has it, so records need keys */
+    int32_t min_insync_replicas;
+    bool durable; /* durability=disk: acks=all waits for the flush */
+};
+
+struct topic_override {
+    const char *name;
+    const char *value; /* NULL, which a request can carry, is an error */
+};
+
+/* On failure the error is the message for INVALID_CONFIG. */
+int topic_config_make(struct topic_config *config, const struct settings *settings,
+                      const struct topic_override *overrides, int override_count,
+                      struct error *error);
+
+/* A sentence for the log that names the overrides which are stored but have no effect in this
+ * version, or NULL when there are none. It lives in `arena`. */
+const char *topic_config_note(const struct topic_override *overrides, int override_count,
+                              struct arena *arena);
+
+/* Kafka's ConfigSource, as on the wire. */
+enum config_source {
+    CONFIG_SOURCE_TOPIC = 1,
+    CONFIG_SOURCE_STATIC_BROKER = 4,
+    CONFIG_SOURCE_DEFAULT = 5,
+};
+
+/* No topic setting is read-only or sensitive. */
+struct topic_setting {
+    const char *name;
+    const char *value;
+    enum config_source source;
+};
+
+/* Every topic key with its effective value, for overrides that topic_config_make accepts. The list
+ * and its texts live in `arena`, or for ever. */
+struct topic_setting *topic_config_list(const struct settings *settings,
+                                        const struct topic_override *overrides, int override_count,
+                                        struct arena *arena, int *count);
