@@ -1,0 +1,22 @@
+/* The code of every declared message, and the table of APIs by key. */
+#include "common/wire/derive.h"
+
+#include "common/wire/apis.h"
+#include "common/wire/frame.h"
+
+static const struct wire_api *const APIS[] = {
+    [API_PRODUCE] = &wire_produce,
+    [API_FETCH] = &wire_fetch,
+    [API_LIST_OFFSETS] = &wire_list_offsets,
+    [API_METADATA] = &wire_metadata,
+    [API_FIND_COORDINATOR] = &wire_find_coordinator,
+    [API_VERSIONS] = &wire_api_versions,
+    [API_CREATE_TOPICS] = &wire_create_topics,
+    [API_DELETE_TOPICS] = &wire_delete_topics,
+    [API_INIT_PRODUCER_ID] = &wire_init_producer_id,
+};
+
+const struct wire_api *wire_api_find(int key)
+{
+    return key >= 0 && (size_t)key < count_of(APIS) ? APIS[key] : NULL;
+}

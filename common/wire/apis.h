@@ -1,0 +1,12 @@
+/* Every API that is declared. */
+#pragma once
+
+#include "common/wire/api_versions.h"
+#include "common/wire/create_topics.h"
+#include "common/wire/delete_topics.h"
+#include "common/wire/fetch.h"
+#include "common/wire/find_coordinator.h"
+#include "common/wire/init_producer_id.h"
+#include "common/wire/list_offsets.h"
+#include "common/wire/metadata.h"
+#include "common/wire/produce.h"
