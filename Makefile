@@ -73,6 +73,7 @@ conformance: ## Test against Apache Kafka's Java client, codec and tools
 	@scripts/packages install build test java
 	@$(MAKE) $(JOBS) programs $(TEST_TOOLS) build/kafka/libs
 	$(PYTEST) tests/conformance $(ARGS)
+	$(PYTEST) --kafka tests/system
 
 sanitize: ## Run the tests under ASan and UBSan, and those that cross cores under TSan
 	@scripts/packages install build test

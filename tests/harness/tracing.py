@@ -1,0 +1,54 @@
+"""Watching, holding and failing a running broker's system calls, with strace."""
+
+import re
+import subprocess
+from collections import namedtuple
+from contextlib import contextmanager
+
+from harness.probes import threads
+from harness.processes import TIED
+from harness.waiting import wait_until
+
+FLUSHES = "fdatasync,fsync"
+# Longer than any test: it is strace's leaving that lets a held call go on.
+HOLD = "delay_enter=600s"
+
+Call = namedtuple("Call", "thread name rest")
+
+
+class Trace:
+    def __init__(self, path, thread_names):
+        self._path = path
+        self._thread_names = thread_names
+
+    @property
+    def calls(self):
+        """The calls that have begun so far. Descriptors in `rest` come with their paths."""
+        found = re.findall(r"^(\d+) +(\w+)\((.*)", self._path.read_text(), re.MULTILINE)
+        return [Call(self._thread_names.get(int(id)), name, rest) for id, name, rest in found]
+
+    def wait_for(self, text):
+        wait_until(lambda: any(text in call.rest for call in self.calls), f"a call on {text}")
+
+
+@contextmanager
+def traced(broker, calls, inject=None):
+    """Traces the named calls inside the block. `inject` is strace's, such as "error=EIO"."""
+    output, messages = broker.folder / "trace", broker.folder / "strace"
+    command = [*TIED, "strace", "-f", "-y", "-o", output, "-p", str(broker.pid), f"--trace={calls}"]
+    if inject:
+        command.append(f"--inject={calls}:{inject}")
+    with messages.open("w") as stderr:
+        strace = subprocess.Popen(command, stderr=stderr)
+    try:
+        wait_until(messages.read_text, "strace to attach")
+        assert "attached" in messages.read_text()
+        yield Trace(output, threads(broker))
+    finally:
+        strace.terminate()
+        strace.wait()
+
+
+def flushes_held(broker):
+    """No flush ends inside the block."""
+    return traced(broker, FLUSHES, HOLD)
