@@ -14,7 +14,7 @@ struct port;
 struct port_queue;
 
 struct port_options {
-    const char *device; /* as given to the EAL */
+    const char *device; /* a PCI address, or a virtual device with its arguments */
     struct in_addr address;
     int prefix_length;
     struct in_addr gateway; /* zero: none */
@@ -25,10 +25,13 @@ struct port_options {
 /* How much memory the EAL needs for such a port. */
 size_t port_memory_bytes(const struct port_options *options);
 
-/* Configures and starts the device, once the EAL is up and before workers run. */
+/* Configures and starts the device, once the EAL is up and before workers run. Do not give the EAL
+ * a --vdev: this attaches the device itself, with a larger ring, and can then say why that fails.
+ */
 struct port *port_open(const struct port_options *options, struct error *error);
 
-/* After every queue has been left. */
+/* After every queue has been left. Lets go of the slices that the driver and the rings still hold.
+ */
 void port_close(struct port *port);
 
 /* Starts worker `index`'s stack, on that worker. Its timers run in `timers`. */
