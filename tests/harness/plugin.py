@@ -77,14 +77,14 @@ def rig(request):
 
 
 @pytest.fixture(scope="session")
-def kafka():
-    """The oracle, started once."""
-    oracle = Kafka()
+def oracle():
+    """Apache Kafka, started once."""
+    kafka = Kafka()
     try:
-        oracle.start()
-        yield oracle
+        kafka.start()
+        yield kafka
     finally:
-        oracle.discard()
+        kafka.discard()
 
 
 @pytest.fixture(scope="module")
@@ -100,7 +100,7 @@ def shared_brokers(rig):
 def broker(request, rig, shared_brokers):
     """A running broker on default settings, shared with the file's other tests."""
     if rig == KAFKA:
-        shared = request.getfixturevalue("kafka")
+        shared = request.getfixturevalue("oracle")
     elif shared_brokers:
         (shared,) = shared_brokers
         _watched[shared] = len(shared.log)
