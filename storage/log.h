@@ -7,7 +7,8 @@
  *     start <= high_watermark <= written <= next        start <= durable <= written
  *
  * The high watermark stops at the first batch that asked to be durable and is not yet. A failed
- * write or flush takes the log offline until a restart.
+ * write or flush takes the log offline until a restart: every call then gives KAFKA_STORAGE_ERROR.
+ * So does, without harm, the repeat of a call whose job failed; later calls try again.
  */
 #pragma once
 
@@ -25,7 +26,9 @@ struct log_host_options {
     struct executor *flushes;    /* an acknowledgement waits for these */
     struct executor *files;      /* making, extending and opening: a request waits for these */
     struct executor *background; /* checkpoints and closing: nobody waits */
-    uint32_t max_open_files;     /* beyond it, the least recently used are closed */
+    /* Beyond it, the least recently used are flushed and closed. Up to a quarter as many again are
+     * being opened or flushed. Each is one descriptor and at most two mappings. */
+    uint32_t max_open_files;
 };
 
 struct log_host *log_host_new(const struct log_host_options *options);
@@ -34,7 +37,7 @@ struct log_host *log_host_new(const struct log_host_options *options);
 void log_host_free(struct log_host *host);
 
 struct log_config {
-    uint32_t segment_bytes;
+    uint32_t segment_bytes; /* at most INT32_MAX */
     int64_t segment_ms;
     int64_t segment_jitter_ms;
     uint32_t index_interval_bytes;
@@ -94,7 +97,8 @@ struct log_appended {
 
 /* Checks a sound batch against its producer's sequence, stamps offset and epoch into it, and queues
  * it. The bytes must stay until `written` has passed them. `durable` asks for a flush, for the
- * first copy of a duplicate too. An error adds nothing. */
+ * first copy of a duplicate too. An error adds nothing. Each append that adds a batch must be
+ * followed by a log_write, though the end of a job may write the queue sooner. */
 int log_append(struct log *log, uint8_t *batch, bool durable, int64_t now_ms,
                struct log_appended *appended);
 
@@ -112,7 +116,8 @@ struct log_read {
 
 /* Whole batches of one segment, from the one that holds `offset` up to the high watermark, within
  * `max_bytes` but at least one. Empty from the high watermark to `written`; OFFSET_OUT_OF_RANGE
- * outside the log. Release the slice on any thread. */
+ * outside the log. It may stop a sixteenth of `max_bytes` early, where that saves a file access.
+ * Release the slice on any thread. */
 int log_read(struct log *log, int64_t offset, uint32_t max_bytes, bool look_for_zstd,
              struct log_read *read);
 

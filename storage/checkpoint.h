@@ -1,0 +1,39 @@
+/* The checkpoint file: a log's state as of an offset below which everything is on disk.
+ *
+ * That offset and its position are the end of the last segment listed. The calls block.
+ */
+#pragma once
+
+#include "storage/epochs.h"
+#include "storage/producers.h"
+#include "storage/segment.h"
+
+#define CHECKPOINT_NAME "checkpoint"
+
+/* Zeroed, it describes a new log. */
+struct checkpoint {
+    int64_t start_offset;
+    struct segment_summary *segments; /* none is empty */
+    uint32_t segment_count;
+    struct epochs epochs;
+    struct producers producers;
+};
+
+enum checkpoint_state {
+    CHECKPOINT_SOUND,
+    CHECKPOINT_MISSING,
+    CHECKPOINT_DAMAGED,
+    CHECKPOINT_UNREADABLE, /* a failed read or a newer format, which `error` describes */
+};
+
+/* Leaves `checkpoint` zeroed unless the file is sound. */
+enum checkpoint_state checkpoint_load(struct checkpoint *checkpoint, const char *folder,
+                                      struct error *error);
+
+/* Replaces the file, atomically and durably. */
+int checkpoint_save(const struct checkpoint *checkpoint, const char *folder, struct error *error);
+
+/* Saves that of a new log unless there is one. It may run beside checkpoint_save. */
+int checkpoint_save_first(const char *folder, struct error *error);
+
+void checkpoint_release(struct checkpoint *checkpoint);

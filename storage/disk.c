@@ -1,0 +1,169 @@
+/* Every file-system call that the logs make. */
+#include "storage/disk.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { FILE_MODE = 0666, FOLDER_MODE = 0777 };
+
+struct disk_path disk_path(const char *folder, const char *name)
+{
+    struct disk_path path;
+    int length = snprintf(path.text, sizeof path.text, "%s/%s", folder, name);
+    require(length < (int)sizeof path.text);
+    return path;
+}
+
+int disk_make_folder(const char *path)
+{
+    return mkdir(path, FOLDER_MODE);
+}
+
+int disk_list(const char *folder, void (*visit)(const char *name, void *context), void *context)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return -1;
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(listing);
+        if (!entry)
+            break;
+        visit(entry->d_name, context);
+    }
+    int failure = errno;
+    closedir(listing);
+    errno = failure;
+    return failure ? -1 : 0;
+}
+
+int disk_flush_folder(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return -1;
+    int result = fsync(fd);
+    disk_close(fd);
+    return result;
+}
+
+int64_t disk_size(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) < 0 ? -1 : status.st_size;
+}
+
+int disk_truncate(const char *path, uint64_t size)
+{
+    return truncate(path, (off_t)size);
+}
+
+int disk_remove(const char *path)
+{
+    return unlink(path);
+}
+
+int disk_rename(const char *from, const char *to)
+{
+    return rename(from, to);
+}
+
+int disk_link(const char *from, const char *to)
+{
+    return link(from, to);
+}
+
+int disk_open(const char *path, enum disk_opening opening)
+{
+    static const int flags[] = {[DISK_OR_CREATE] = O_CREAT, [DISK_EMPTIED] = O_CREAT | O_TRUNC};
+    return open(path, O_RDWR | O_CLOEXEC | flags[opening], FILE_MODE);
+}
+
+void disk_close(int fd)
+{
+    int number = errno;
+    close(fd);
+    errno = number;
+}
+
+int disk_allocate(int fd, uint64_t from, uint64_t to)
+{
+    do
+        errno = posix_fallocate(fd, (off_t)from, (off_t)(to - from));
+    while (errno == EINTR);
+    return errno ? -1 : 0;
+}
+
+int disk_read(int fd, void *into, size_t length, uint64_t position)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t count = pread(fd, (uint8_t *)into + done, length - done, (off_t)(position + done));
+        if (count == 0)
+            errno = ENODATA;
+        if (count <= 0)
+            return -1;
+        done += count;
+    }
+    return 0;
+}
+
+int disk_write(int fd, const void *bytes, size_t length, uint64_t position)
+{
+    struct iovec piece = {.iov_base = (void *)bytes, .iov_len = length};
+    return disk_write_many(fd, &piece, 1, position);
+}
+
+int disk_write_many(int fd, struct iovec *pieces, size_t count, uint64_t position)
+{
+    while (count > 0) {
+        ssize_t written = pwritev(fd, pieces, (int)least(count, (size_t)IOV_MAX), (off_t)position);
+        if (written < 0)
+            return -1;
+        position += written;
+        for (; count > 0 && (size_t)written >= pieces->iov_len; pieces++, count--)
+            written -= (ssize_t)pieces->iov_len;
+        if (count > 0) {
+            pieces->iov_base = (uint8_t *)pieces->iov_base + written;
+            pieces->iov_len -= written;
+        }
+    }
+    return 0;
+}
+
+int disk_flush(int fd)
+{
+    if (fdatasync(fd) == 0)
+        return 0;
+    /* Linux marks the pages that it could not write as clean. Left in the cache, they would pass
+     * for data on disk at the next start. */
+    int failure = errno;
+    posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    errno = failure;
+    return -1;
+}
+
+int disk_flush_everything(int fd)
+{
+    return syncfs(fd);
+}
+
+int64_t disk_skip_holes(int fd, uint64_t from)
+{
+    return lseek(fd, (off_t)from, SEEK_DATA);
+}
+
+const uint8_t *disk_map(int fd, size_t length)
+{
+    void *mapping = mmap(NULL, length, PROT_READ, MAP_SHARED, fd, 0);
+    return mapping == MAP_FAILED ? NULL : mapping;
+}
+
+void disk_unmap(const uint8_t *mapping, size_t length)
+{
+    munmap((void *)mapping, length);
+}

@@ -1,0 +1,62 @@
+/* Every file-system call that the logs make, and nothing else.
+ *
+ * Any thread may call these, and all may block. Those that return a number fail with -1 and errno.
+ */
+#pragma once
+
+#include <limits.h>
+#include <sys/uio.h>
+
+#include "common/base.h"
+
+struct disk_path {
+    char text[PATH_MAX];
+};
+
+/* The two must fit together. */
+struct disk_path disk_path(const char *folder, const char *name);
+
+int disk_make_folder(const char *path);
+int disk_list(const char *folder, void (*visit)(const char *name, void *context), void *context);
+
+/* Makes the folder's entries durable. */
+int disk_flush_folder(const char *path);
+
+int64_t disk_size(const char *path);
+int disk_truncate(const char *path, uint64_t size);
+int disk_remove(const char *path);
+int disk_rename(const char *from, const char *to);
+
+/* Gives a file a second name, unless that is taken (EEXIST). */
+int disk_link(const char *from, const char *to);
+
+enum disk_opening { DISK_EXISTING, DISK_OR_CREATE, DISK_EMPTIED };
+
+/* For reading and writing. */
+int disk_open(const char *path, enum disk_opening opening);
+
+/* Leaves errno as it was. */
+void disk_close(int fd);
+
+/* Reserves the blocks from `from` to `to`, which read as zeros, and grows the file to hold them. */
+int disk_allocate(int fd, uint64_t from, uint64_t to);
+
+/* All of `length`; ENODATA when the file ends first. */
+int disk_read(int fd, void *into, size_t length, uint64_t position);
+
+/* Both write everything or fail. disk_write_many uses up its `pieces`. */
+int disk_write(int fd, const void *bytes, size_t length, uint64_t position);
+int disk_write_many(int fd, struct iovec *pieces, size_t count, uint64_t position);
+
+/* Makes the file's bytes and size durable. */
+int disk_flush(int fd);
+
+/* Makes the whole file system that holds the file durable. */
+int disk_flush_everything(int fd);
+
+/* The first position from `from` on that is not in a hole; ENXIO when there is none. */
+int64_t disk_skip_holes(int fd, uint64_t from);
+
+/* Read-only and shared, and may reach beyond the file's end. NULL and errno on failure. */
+const uint8_t *disk_map(int fd, size_t length);
+void disk_unmap(const uint8_t *mapping, size_t length);

@@ -1,0 +1,102 @@
+/* Appending: a batch is checked, stamped, accounted for and queued, and a turn's queue is written
+ * with one call. The queue only ever holds batches of the active segment. */
+#include "storage/log_private.h"
+
+#include "common/memory.h"
+
+enum { FIRST_QUEUE_CAPACITY = 4 };
+
+static int answer_duplicate(struct log *log, const struct producer_batch *first, bool durable,
+                            struct log_appended *appended)
+{
+    *appended = (struct log_appended){
+        .base_offset = first->base_offset,
+        .next_offset = first->base_offset + first->last_offset_delta + 1,
+        .max_timestamp = first->max_timestamp,
+        .duplicate = true,
+    };
+    if (durable)
+        log_flush_to(log, appended->next_offset);
+    return ERR_NONE;
+}
+
+static void enqueue(struct log *log, uint8_t *batch)
+{
+    if (log->queued == log->queue_capacity) {
+        log->queue_capacity = greatest(2 * log->queue_capacity, (uint32_t)FIRST_QUEUE_CAPACITY);
+        log->queue = memory_resize(log->queue, log->queue_capacity, sizeof *log->queue);
+    }
+    log->queue[log->queued++] = (struct iovec){.iov_base = batch, .iov_len = batch_size(batch)};
+}
+
+int log_append(struct log *log, uint8_t *batch, bool durable, int64_t now_ms,
+               struct log_appended *appended)
+{
+    if (log->offline)
+        return ERR_KAFKA_STORAGE_ERROR;
+    if (batch_size(batch) > log->config.segment_bytes)
+        return ERR_RECORD_LIST_TOO_LARGE;
+    struct producer *producer = producers_find(&log->producers, batch_producer_id(batch));
+    if (producer) {
+        const struct producer_batch *first = producer_find_duplicate(producer, batch);
+        if (first)
+            return answer_duplicate(log, first, durable, appended);
+        enum kafka_error refusal = producer_check(producer, batch);
+        if (refusal != ERR_NONE)
+            return refusal;
+    }
+    int result = log_make_room(log, batch, now_ms);
+    if (result != ERR_NONE)
+        return result;
+
+    struct log_mark start = {.offset = log->offsets.next, .bytes = segment_end(log->active)};
+    store_be64(batch + BATCH_BASE_OFFSET, start.offset);
+    store_be32(batch + BATCH_LEADER_EPOCH, log->leader_epoch);
+    enqueue(log, batch);
+    segment_add(log->active, batch, log->config.index_interval_bytes, now_ms);
+    log_note_boundary(log);
+    producers_record(&log->producers, producer, batch, now_ms);
+    log->offsets.next = batch_next_offset(batch);
+    if (durable) {
+        log->flush_wanted = log->offsets.next;
+        if (start.offset < log->hold.offset)
+            log->hold = start;
+    }
+    *appended = (struct log_appended){.base_offset = start.offset,
+                                      .next_offset = log->offsets.next,
+                                      .max_timestamp = batch_max_timestamp(batch)};
+    return ERR_NONE;
+}
+
+__attribute__((cold, noinline)) static void fail_write(struct log *log)
+{
+    struct error error;
+    error_from_errno(&error, "cannot write to %s",
+                     segment_path(log->path, log->active->summary.base_offset, SEGMENT_DATA).text);
+    log_go_offline(log, &error);
+}
+
+void log_write_queue(struct log *log)
+{
+    if (log->queued == 0)
+        return;
+    const struct segment *active = log->active;
+    uint64_t position = log->written_bytes - active->origin;
+    if (disk_write_many(active->file->fd, log->queue, log->queued, position) < 0) {
+        fail_write(log);
+        return;
+    }
+    log->queued = 0;
+    log->offsets.written = log->offsets.next;
+    log->written_bytes = segment_end(active);
+    log_update_high_watermark(log);
+}
+
+void log_write(struct log *log)
+{
+    if (log->queued == 0)
+        return;
+    log_write_queue(log);
+    log_flush_to(log, log->flush_wanted);
+    log->changed(log->context);
+}

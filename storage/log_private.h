@@ -1,0 +1,195 @@
+/* The insides of a log, shared by the files that implement storage/log.h.
+ *
+ *     log.c             life cycle, attaching, going offline
+ *     log_host.c        the cache of open files
+ *     log_append.c      appending and writing
+ *     log_space.c       preallocating and rolling
+ *     log_flush.c       group commit and the high watermark
+ *     log_checkpoint.c  checkpoints, and archiving sealed segments
+ *     log_read.c        reading by offset and by time
+ *     log_recovery.c    opening what a stop or a crash left
+ *
+ * A job's `run` reads nothing of the log but its path and config.
+ */
+#pragma once
+
+#include "common/logger.h"
+#include "storage/epochs.h"
+#include "storage/log.h"
+#include "storage/producers.h"
+#include "storage/segment.h"
+#include "storage/segment_reader.h"
+
+struct log_host {
+    struct log_host_options options;
+    struct list cache; /* open segments, least recently used first */
+    uint32_t cached;
+    uint32_t in_transit; /* files being opened, and evicted ones that wait for a flush */
+    struct list waiting_opens;
+    struct segment_reader headers;
+    struct records_reader *records;
+    struct log_limit complaints;
+};
+
+/* A boundary between batches: an offset, and the bytes of the log that precede it. */
+struct log_mark {
+    int64_t offset;
+    uint64_t bytes;
+};
+
+#define LOG_NO_MARK ((struct log_mark){.offset = INT64_MAX})
+
+/* A boundary within the active segment. */
+struct log_boundary {
+    uint32_t relative_offset;
+    uint32_t position;
+};
+
+enum { LOG_RECENT_BOUNDARIES = 64 };
+
+struct log_flush {
+    struct job job;
+    struct segment_file **files;
+    uint32_t file_count, file_capacity;
+    bool with_folder;
+    struct log_mark covers;
+    int failure; /* an errno */
+};
+
+/* How far ahead of the writer the active segment is allocated. */
+struct log_space {
+    uint32_t step_bytes;
+    bool busy;    /* with an extension or a roll */
+    bool rolling; /* the next append goes into a new segment, however many tries that takes */
+    bool scarce;  /* the last job failed, so none starts until an append needs it */
+    enum setback setback;
+    int64_t roll_age_ms; /* segment_ms less this segment's jitter */
+    int64_t stepped_ms;
+    uint64_t stepped_bytes;
+};
+
+struct log {
+    /* What every append and write touches comes first. */
+    struct log_offsets offsets;
+    uint64_t written_bytes;
+    struct segment *active; /* NULL until the first append */
+    struct iovec *queue;
+    uint32_t queued, queue_capacity;
+    struct log_host *host;
+    void (*changed)(void *context);
+    void *context;
+    int64_t flush_wanted;          /* the offset that is to become durable */
+    struct log_mark hold;          /* the first batch that waits for a flush yet to start */
+    struct log_mark flushing_hold; /* the first that waits for the one under way */
+    int32_t leader_epoch;
+    bool offline;
+    bool flushing;
+    uint64_t boundary_count; /* ever put in `recent` for this segment */
+    struct log_config config;
+    struct log_space space;
+    struct producers producers;
+    struct log_boundary recent[LOG_RECENT_BOUNDARIES]; /* a ring */
+
+    uint64_t durable_bytes;
+    bool folder_unflushed;
+    struct log_flush flush;
+
+    struct segment **segments;
+    uint32_t segment_count;
+    struct epochs epochs;
+
+    struct log_snapshot *snapshot; /* the checkpoint under way */
+    int64_t recorded_offset;       /* by the last snapshot */
+    bool unrecorded;               /* something other than that offset has changed since */
+    bool has_checkpoint;
+
+    uint32_t jobs;
+    void (*detached)(void *context); /* set while detaching */
+    char *path;
+};
+
+/* log.c */
+
+struct log *log_new(const char *path, const struct log_config *config, struct error *error);
+
+/* Makes `segment` the active one. */
+void log_add_segment(struct log *log, struct segment *segment);
+
+/* The place of the first segment that ends after `offset`; segment_count when none does. */
+uint32_t log_segment_after(const struct log *log, int64_t offset);
+
+/* Every job is counted in `jobs`, and its `done` ends with this, after which the log may be gone.
+ * Calls `changed`, during which all who meet `setback` (NULL after a success) are told of it. */
+void log_end_job(struct log *log, enum setback *setback);
+
+/* Whether to answer with an error. A setback that nobody met in `changed` is told once. */
+bool log_meets_setback(enum setback *setback);
+
+void log_go_offline(struct log *log, const struct error *cause);
+
+static inline void log_note_boundary(struct log *log)
+{
+    const struct segment_summary *summary = &log->active->summary;
+    log->recent[log->boundary_count++ % LOG_RECENT_BOUNDARIES] = (struct log_boundary){
+        .relative_offset = summary->next_offset - summary->base_offset, .position = summary->bytes};
+}
+
+static inline bool log_is_unflushed(const struct log *log, const struct segment *segment)
+{
+    return !log->offline && segment->summary.bytes > 0 && segment_end(segment) > log->durable_bytes;
+}
+
+/* log_host.c */
+
+/* A job that opens a file. Its `done` calls log_host_open_ended, after any log_host_admit. */
+struct log_open_job {
+    struct job job;
+    struct list link;
+};
+
+void log_host_submit_open(struct log_host *host, struct log_open_job *open);
+void log_host_open_ended(struct log_host *host);
+
+/* Puts a segment whose file is open in the cache, which may evict another. */
+void log_host_admit(struct log_host *host, struct segment *segment);
+
+/* Takes it out again, and closes its file unless that has unflushed data. */
+void log_host_dismiss(struct log_host *host, struct segment *segment);
+
+/* ERR_NONE when the segment's file is open; else LOG_WAIT, or the error that opening met. */
+int log_use_file(struct log *log, struct segment *segment);
+
+/* log_append.c */
+
+/* The write alone: no flush is started and nobody is told. */
+void log_write_queue(struct log *log);
+
+/* log_space.c */
+
+/* ERR_NONE when the active segment is open and has allocated space for the batch. */
+int log_make_room(struct log *log, const uint8_t *batch, int64_t now_ms);
+
+/* Sets what depends on which segment is active. */
+void log_space_reset(struct log *log);
+
+/* log_flush.c */
+
+void log_update_high_watermark(struct log *log);
+
+/* Asks for all below `offset` to become durable. With batches queued, log_write starts the flush.
+ */
+void log_flush_to(struct log *log, int64_t offset);
+
+/* Flushes all that is written, in a log that is not attached. Blocks. */
+int log_flush_now(struct log *log, struct error *error);
+
+/* log_checkpoint.c */
+
+/* Starts a checkpoint, unless one is under way or there is nothing new. */
+void log_checkpoint_begin(struct log *log);
+
+/* After a flush, or going offline: saves or drops the snapshot that waited for it. */
+void log_checkpoint_resume(struct log *log);
+
+/* Checkpoints a log that is flushed and not attached. Blocks. */
+int log_checkpoint_now(struct log *log, struct error *error);

@@ -1,0 +1,87 @@
+/* A segment: one preallocated file of record batches, and what its log remembers of it.
+ *
+ * A log's last segment is active and the others are sealed. Once a checkpoint has trimmed a sealed
+ * segment and saved its index it is archived, and its index is in memory only while it is open.
+ */
+#pragma once
+
+#include "common/list.h"
+#include "storage/batch.h"
+#include "storage/segment_file.h"
+
+#define SEGMENT_DATA ".log"
+#define SEGMENT_INDEX ".sparse"
+
+/* Positions are 32 bits, and Kafka's tools take them as signed. */
+enum { SEGMENT_MAX_BYTES = INT32_MAX };
+
+/* What a checkpoint records. */
+struct segment_summary {
+    int64_t base_offset;
+    int64_t next_offset;
+    int64_t max_timestamp;   /* -1 when there is none */
+    int64_t first_timestamp; /* the greatest in the first batch */
+    int64_t first_append_ms; /* by the broker's clock */
+    uint32_t bytes;
+    bool has_zstd;
+    struct segment_index_stamp saved_index;
+};
+
+/* A failed job that those who waited for it have to be told of. */
+enum setback { SETBACK_NONE, SETBACK_UNTOLD, SETBACK_TELLING, SETBACK_TOLD };
+
+struct segment {
+    struct segment_summary summary; /* queued batches included */
+    uint32_t allocated_bytes;       /* the size of the file */
+    uint32_t indexed_position;      /* of the last batch in the index */
+    uint64_t origin;                /* the bytes of the log that precede it */
+    struct segment_index index;     /* empty once archived */
+    struct segment_file *file;      /* NULL while closed */
+    struct list cache_link;
+    bool leaving; /* evicted, but open until it has been flushed */
+    bool opening;
+    bool archived;
+    bool damaged;
+    enum setback open_setback;
+    struct log *log;
+};
+
+struct disk_path segment_path(const char *folder, int64_t base_offset, const char *suffix);
+
+/* The base offset in the name of a segment's file with that suffix; -1 for any other name. */
+int64_t segment_parse_name(const char *name, const char *suffix);
+
+static inline struct segment_summary segment_summary_empty(int64_t base_offset)
+{
+    return (struct segment_summary){.base_offset = base_offset,
+                                    .next_offset = base_offset,
+                                    .max_timestamp = -1,
+                                    .first_timestamp = -1};
+}
+
+struct segment *segment_new(struct segment_summary summary);
+
+/* Blocks when the file is open. */
+void segment_free(struct segment *segment);
+
+/* Whether a batch that ends before `next_offset` is near enough to the base for the index. */
+static inline bool segment_reaches(const struct segment *segment, int64_t next_offset)
+{
+    return next_offset - 1 - segment->summary.base_offset <= INT32_MAX;
+}
+
+/* The bytes of the log up to the segment's end. */
+static inline uint64_t segment_end(const struct segment *segment)
+{
+    return segment->origin + segment->summary.bytes;
+}
+
+/* Accounts for one more batch at the end, given its header. Writes nothing. */
+void segment_add(struct segment *segment, const uint8_t *batch, uint32_t index_interval_bytes,
+                 int64_t now_ms);
+
+/* The index of what `summary` describes: its file if that matches, or else made anew from the data
+ * in `fd`, and then `summary->saved_index` is zeroed. Blocks. On failure errno is 0 for damage. */
+int segment_load_index(const char *folder, struct segment_summary *summary, int fd,
+                       uint32_t index_interval_bytes, struct segment_index *index,
+                       struct error *error);
