@@ -10,9 +10,6 @@
 
 struct store;
 
-/* The embedded store is a file of this name in the data folder. */
-#define STORE_FILE_NAME "metadata.db"
-
 /* Makes an empty store in the folder `folder_path`, durably. It is an error if one is there. */
 struct store *store_create(const char *folder_path, struct error *error);
 

@@ -2,7 +2,7 @@
  *
  * Calls block, except folder_partition_path. Once it is committed, any thread may make them.
  *
- * A first start is folder_open, which says `is_new`; whatever else a folder must hold, made by the
+ * A first start is folder_open, which says `is_new`; the embedded store, made by the
  * caller; and folder_commit. One that is cut short is redone: the next folder_open removes the
  * files that it left, and says `is_new` again.
  */
@@ -11,6 +11,9 @@
 #include "common/arena.h"
 #include "common/error.h"
 #include "common/uuid.h"
+
+/* The embedded store. Its helper files have names that start the same. */
+#define FOLDER_STORE_NAME "metadata.db"
 
 struct folder {
     char *path; /* absolute */

@@ -48,7 +48,7 @@ struct topic_setting {
 };
 
 /* Every topic key with its effective value, for overrides that topic_config_make accepts. The list
- * and its texts live in `arena`, or for ever. */
+ * is in name order, and lasts as long as `arena` and `settings` do. */
 struct topic_setting *topic_config_list(const struct settings *settings,
                                         const struct topic_override *overrides, int override_count,
                                         struct arena *arena, int *count);

@@ -1,0 +1,130 @@
+/* The settings that take effect. */
+#include "common/settings/table.h"
+
+/* clang-format off */
+const struct setting_group honoured_groups[] = {
+    {"Node", TREATMENT_HONOURED, NULL, SETTINGS(
+        SETTING("node.id", INT, "1", AT_LEAST(0),
+            .help = "This broker's id. The data folder records it, and refuses any other."),
+        SETTING("broker.id", INT, NULL, AT_LEAST(-1), .is_synonym = true),
+        SETTING("broker.rack", STRING, NULL,
+            .help = "The rack that clients are told this broker is in."),
+        SETTING("log.dirs", LIST, "./data",
+            .help = "The data folder, which is made if it is missing. Several are refused."),
+        SETTING("log.dir", LIST, NULL, .is_synonym = true),
+        SETTING("log.flush.offset.checkpoint.interval.ms", INT, "5000", AT_LEAST(1),
+            .help = "How often each partition is flushed in the background and its recovery "
+                    "point recorded. It bounds what power loss can take from acks=1."),
+        SETTING("producer.id.expiration.ms", INT, "86400000", AT_LEAST(1), .live = true,
+            .help = "How long a partition remembers the sequence of an idle producer."),
+    )},
+
+    {"Listeners", TREATMENT_HONOURED, NULL, SETTINGS(
+        SETTING("listeners", LIST, "PLAINTEXT://127.0.0.1:9092",
+            .help = "Where to accept clients, each as `NAME://host:port`. An IPv6 host goes in "
+                    "brackets, an empty host means every interface, and port 0 picks a free one."),
+        SETTING("advertised.listeners", LIST, NULL,
+            .help = "The address that clients are told to use, for each listener by name. Unset: "
+                    "the listener's own, with this machine's name in place of a wildcard."),
+        SETTING("listener.security.protocol.map", STRING,
+            "PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT,SASL_SSL:SASL_SSL",
+            .help = "Each listener's protocol, as `NAME:PROTOCOL`. A listener on any protocol but "
+                    "`PLAINTEXT` is refused."),
+        SETTING("controller.listener.names", LIST, NULL,
+            .help = "Listeners that belong to KRaft. They are never bound."),
+        SETTING("socket.listen.backlog.size", INT, "4096", AT_LEAST(1),
+            .help = "How many connections may wait to be accepted on a kernel socket."),
+        SETTING("max.connections", INT, "2147483647", AT_LEAST(0), .live = true,
+            .help = "How many connections may be open at once."),
+        SETTING("connections.max.idle.ms", LONG, "600000",
+            .help = "How long a connection may be idle before it is closed. Negative: for ever."),
+        SETTING("socket.request.max.bytes", INT, "104857600", AT_LEAST(1),
+            .help = "The largest request. A larger one closes its connection."),
+        SETTING("fetch.max.bytes", INT, "57671680", AT_LEAST(1024),
+            .help = "The most bytes of records in one fetch, unless its first batch is larger."),
+    )},
+
+    {"Workers and memory", TREATMENT_HONOURED, NULL, SETTINGS(
+        SETTING("worker.cores", LIST, NULL,
+            .help = "The CPUs of the workers, one each and at most 64, such as `2-5,7`. A CPU may "
+                    "repeat. Unset: as many as affinity and cgroup quota allow, less one, and at "
+                    "least one."),
+        SETTING("worker.spin.us", INT, NULL, AT_LEAST(-1),
+            .help = "How long an idle worker polls before it sleeps; -1 is for ever. Unset: 1000, "
+                    "or for ever with a DPDK port."),
+        SETTING("memory.limit.bytes", LONG, NULL, AT_LEAST(16 * MIB),
+            .help = "The budget for buffers and per-client state: at least twice "
+                    "`socket.request.max.bytes`. Unset: a quarter of what the machine or cgroup "
+                    "allows, or that minimum if it is more."),
+    )},
+
+    {"DPDK port", TREATMENT_HONOURED, NULL, SETTINGS(
+        SETTING("dpdk.device", STRING, NULL,
+            .help = "A PCI address, or a virtual device such as `net_af_packet0,iface=v0`. Unset: "
+                    "kernel sockets only."),
+        SETTING("dpdk.address", STRING, NULL,
+            .help = "The port's IPv4 address and prefix, such as `10.0.0.2/24`. Listeners on that "
+                    "address are served by the port, and there must be one. Others use kernel "
+                    "sockets."),
+        SETTING("dpdk.gateway", STRING, NULL,
+            .help = "The router, in the port's subnet. Unset: only that subnet is reached."),
+        SETTING("dpdk.mtu", INT, "1500", BETWEEN(576, 9000),
+            .help = "The port's largest IP packet."),
+    )},
+
+    {"Making and deleting topics", TREATMENT_HONOURED, NULL, SETTINGS(
+        SETTING("auto.create.topics.enable", BOOLEAN, "true",
+            .help = "Whether a client that asks about an unknown topic may create it."),
+        SETTING("delete.topic.enable", BOOLEAN, "true",
+            .help = "Whether topics may be deleted."),
+        SETTING("num.partitions", INT, "1", AT_LEAST(1),
+            .help = "The partitions of a topic that is made without a number."),
+        SETTING("default.replication.factor", INT, "1", BETWEEN(1, INT16_MAX),
+            .help = "The replicas of a topic that is made without a number. There is one node, so "
+                    "above 1 such a topic is refused."),
+    )},
+
+    {"Topics", TREATMENT_HONOURED, NULL, SETTINGS(
+        SETTING("log.durability", STRING, "disk", .choices = "disk, replica",
+            .topic_name = "durability", .live = true,
+            .help = "When acks=all is acknowledged. `disk`: after the flush, so it survives power "
+                    "loss. `replica`: once in the page cache, as in Kafka."),
+        SETTING("min.insync.replicas", INT, "1", AT_LEAST(1),
+            .topic_name = "min.insync.replicas", .live = true,
+            .help = "How many in-sync replicas acks=all needs."),
+        SETTING("message.max.bytes", INT, "1048588", AT_LEAST(0),
+            .topic_name = "max.message.bytes", .live = true,
+            .help = "The largest record batch, as it is sent."),
+        SETTING("log.cleanup.policy", LIST, "delete", .choices = "compact, delete",
+            .topic_name = "cleanup.policy", .live = true,
+            .help = "With `compact`, every record needs a key. Neither policy removes data in "
+                    "this version."),
+        SETTING("log.message.timestamp.type", STRING, "CreateTime",
+            .choices = "CreateTime, LogAppendTime",
+            .topic_name = "message.timestamp.type", .live = true,
+            .help = "Whether records keep the producer's time or get the broker's."),
+        SETTING("log.message.timestamp.before.max.ms", LONG, LONGEST, AT_LEAST(0),
+            .topic_name = "message.timestamp.before.max.ms", .live = true,
+            .help = "How far behind the broker's clock a producer's time may be."),
+        SETTING("log.message.timestamp.after.max.ms", LONG, "3600000", AT_LEAST(0),
+            .topic_name = "message.timestamp.after.max.ms", .live = true,
+            .help = "How far ahead of the broker's clock a producer's time may be."),
+        SETTING("log.segment.bytes", INT, "1073741824", AT_LEAST(MIB),
+            .topic_name = "segment.bytes", .live = true,
+            .help = "The size at which a partition starts a new segment file."),
+        SETTING("log.roll.ms", LONG, "604800000", AT_LEAST(1),
+            .topic_name = "segment.ms", .live = true,
+            .help = "The age at which a partition starts a new segment file."),
+        SETTING("log.roll.hours", INT, NULL, AT_LEAST(1), .is_synonym = true, .scale = HOUR_MS),
+        SETTING("log.roll.jitter.ms", LONG, "0", AT_LEAST(0),
+            .topic_name = "segment.jitter.ms", .live = true,
+            .help = "The most that is taken off that age at random, so that partitions do not all "
+                    "roll at once."),
+        SETTING("log.roll.jitter.hours", INT, NULL, AT_LEAST(0), .is_synonym = true, .scale = HOUR_MS),
+        SETTING("log.index.interval.bytes", INT, "4096", AT_LEAST(0),
+            .topic_name = "index.interval.bytes", .live = true,
+            .help = "The bytes of records between two entries of a segment's index."),
+    )},
+    {0},
+};
+/* clang-format on */
