@@ -1,0 +1,310 @@
+/* The data folder. Its identity file is made first, under a draft name, and renamed last: a draft
+ * marks a first start that never finished, and so never served a client.
+ */
+#include "storage/folder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/memory.h"
+#include "common/settings/properties.h"
+
+enum { FORMAT_VERSION = 1 };
+
+static const char identity_name[] = "millrace.properties";
+static const char draft_name[] = "millrace.properties.new";
+static const char kafka_identity_name[] = "meta.properties";
+static const char choose_another[] = "set log.dirs to another folder";
+
+static char *path_in(const struct folder *folder, const char *name)
+{
+    return g_build_filename(folder->path, name, NULL);
+}
+
+static int flush_entries(const char *path, struct error *error)
+{
+    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int result = fd < 0 || fsync(fd) < 0 ? error_from_errno(error, "cannot flush %s", path) : 0;
+    if (fd >= 0)
+        close(fd);
+    return result;
+}
+
+static GPtrArray *list_names(const char *path, struct error *error)
+{
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(GDir) entries = g_dir_open(path, 0, &failure);
+    if (!entries) {
+        error_set(error, "%s", failure->message);
+        return NULL;
+    }
+    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
+    for (const char *name; (name = g_dir_read_name(entries));)
+        g_ptr_array_add(names, g_strdup(name));
+    return names;
+}
+
+/* Makes the folder and its missing parents, durably. */
+static int make_missing(const char *path, struct error *error)
+{
+    if (access(path, F_OK) == 0 || errno != ENOENT)
+        return 0;
+    g_autofree char *parent = g_path_get_dirname(path);
+    if (make_missing(parent, error) < 0)
+        return -1;
+    if (mkdir(path, S_IRWXU) < 0 && errno != EEXIST)
+        return error_from_errno(error, "cannot make %s for log.dirs", path);
+    return flush_entries(parent, error);
+}
+
+/* The lock is on the folder itself, so taking it writes nothing. flock does not say who holds it,
+ * so the holder also takes a shared lock on the byte whose position is its process id. */
+static int lock(struct folder *folder, struct error *error)
+{
+    folder->lock_fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder->lock_fd < 0 && errno == ENOTDIR)
+        return error_set(error, "%s is not a folder; %s", folder->path, choose_another);
+    if (folder->lock_fd < 0 || faccessat(AT_FDCWD, folder->path, W_OK | X_OK, AT_EACCESS) < 0)
+        return error_set(error, "cannot use the data folder %s: %s; let user %d write to it, or %s",
+                         folder->path, g_strerror(errno), (int)geteuid(), choose_another);
+
+    if (flock(folder->lock_fd, LOCK_EX | LOCK_NB) == 0) {
+        fcntl(folder->lock_fd, F_OFD_SETLK,
+              &(struct flock){.l_type = F_RDLCK, .l_start = getpid(), .l_len = 1});
+        return 0;
+    }
+    if (errno != EWOULDBLOCK)
+        return error_from_errno(error, "cannot lock the data folder %s", folder->path);
+    struct flock holder = {.l_type = F_WRLCK};
+    bool known = fcntl(folder->lock_fd, F_OFD_GETLK, &holder) == 0 && holder.l_type != F_UNLCK;
+    g_autofree char *who =
+        known ? g_strdup_printf("process %d", (int)holder.l_start) : g_strdup("another process");
+    return error_set(error, "the data folder %s is locked by %s; stop it, or %s", folder->path, who,
+                     choose_another);
+}
+
+struct identity {
+    int64_t format, node_id; /* -1 when missing or unreadable */
+    struct uuid id, cluster_id;
+};
+
+static int read_identity(const char *path, struct identity *identity, struct error *error)
+{
+    *identity = (struct identity){.format = -1, .node_id = -1};
+    struct arena arena = {0};
+    struct properties properties;
+    struct property property;
+    int result = properties_open(&properties, path, &arena, error);
+    while (result >= 0 && (result = properties_next(&properties, &property, error)) > 0) {
+        const char *key = property.key, *value = g_strstrip(property.value);
+        if (g_str_equal(key, "format"))
+            g_ascii_string_to_signed(value, 10, 1, INT32_MAX, &identity->format, NULL);
+        else if (g_str_equal(key, "node.id"))
+            g_ascii_string_to_signed(value, 10, 0, INT32_MAX, &identity->node_id, NULL);
+        else if (g_str_equal(key, "folder.id") && !uuid_from_text(value, &identity->id))
+            identity->id = (struct uuid){0};
+        else if (g_str_equal(key, "cluster.id") && !uuid_from_text(value, &identity->cluster_id))
+            identity->cluster_id = (struct uuid){0};
+    }
+    arena_release(&arena);
+    return result;
+}
+
+static int adopt(struct folder *folder, struct error *error)
+{
+    g_autofree char *path = path_in(folder, identity_name);
+    if (faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) < 0)
+        return error_from_errno(error, "cannot read %s", path);
+    struct identity identity;
+    int result = read_identity(path, &identity, error);
+    if (identity.format > FORMAT_VERSION)
+        return error_set(error,
+                         "the data folder %s has format %" PRId64 ", and this version reads only "
+                         "format %d; run the newer Millrace that wrote it",
+                         folder->path, identity.format, FORMAT_VERSION);
+    if (result < 0 || identity.format < 0 || identity.node_id < 0 || uuid_is_zero(identity.id) ||
+        uuid_is_zero(identity.cluster_id))
+        return error_set(error, "%s is damaged; restore it from a backup", path);
+    if (identity.node_id != folder->node_id)
+        return error_set(error,
+                         "the data folder %s belongs to node %" PRId64 ", but node.id is %" PRId32
+                         "; set node.id=%" PRId64 ", or %s",
+                         folder->path, identity.node_id, folder->node_id, identity.node_id,
+                         choose_another);
+    folder->id = identity.id;
+    folder->cluster_id = identity.cluster_id;
+    /* The start that renamed it may have ended before the flush. */
+    return folder_flush(folder, error);
+}
+
+static int write_draft(const struct folder *folder, const char *text, struct error *error)
+{
+    g_autofree char *path = path_in(folder, draft_name);
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    int result = fd < 0 || dprintf(fd, "%s", text) < 0 || fsync(fd) < 0
+                     ? error_from_errno(error, "cannot write %s", path)
+                     : folder_flush(folder, error);
+    if (fd >= 0)
+        close(fd);
+    return result;
+}
+
+static int remove_file(const char *parent, const char *name, struct error *error)
+{
+    g_autofree char *path = g_build_filename(parent, name, NULL);
+    return unlink(path) < 0 ? error_from_errno(error, "cannot remove %s", path) : 0;
+}
+
+static bool has_name(GPtrArray *names, const char *name)
+{
+    return g_ptr_array_find_with_equal_func(names, name, g_str_equal, NULL);
+}
+
+static int check_unused(const struct folder *folder, GPtrArray *names, struct error *error)
+{
+    if (has_name(names, kafka_identity_name))
+        return error_set(error,
+                         "%s has a %s, so it is Apache Kafka's data folder, which Millrace cannot "
+                         "open; %s",
+                         folder->path, kafka_identity_name, choose_another);
+    bool interrupted = has_name(names, draft_name);
+    if (!interrupted && has_name(names, FOLDER_STORE_NAME))
+        return error_set(error, "%s has a %s but no %s; restore that from a backup, or %s",
+                         folder->path, FOLDER_STORE_NAME, identity_name, choose_another);
+    for (guint i = 0; i < names->len; i++) {
+        const char *name = names->pdata[i];
+        if (!g_str_equal(name, "lost+found") && !g_str_equal(name, draft_name) &&
+            !(interrupted && g_str_has_prefix(name, FOLDER_STORE_NAME)))
+            return error_set(error,
+                             "%s is not a Millrace data folder, and is not empty (it has "
+                             "\"%.60s\"); empty it, or %s",
+                             folder->path, name, choose_another);
+    }
+    return 0;
+}
+
+static int begin(struct folder *folder, GPtrArray *names, struct error *error)
+{
+    if (check_unused(folder, names, error) < 0)
+        return -1;
+    for (guint i = 0; i < names->len; i++)
+        if (g_str_has_prefix(names->pdata[i], FOLDER_STORE_NAME) &&
+            remove_file(folder->path, names->pdata[i], error) < 0)
+            return -1;
+    folder->is_new = true;
+    folder->id = uuid_random();
+    folder->cluster_id = uuid_random();
+    return write_draft(folder, "", error);
+}
+
+static int take(struct folder *folder, struct error *error)
+{
+    if (make_missing(folder->path, error) < 0 || lock(folder, error) < 0)
+        return -1;
+    g_autoptr(GPtrArray) names = list_names(folder->path, error);
+    if (!names)
+        return -1;
+    return has_name(names, identity_name) ? adopt(folder, error) : begin(folder, names, error);
+}
+
+struct folder *folder_open(const char *path, int32_t node_id, struct error *error)
+{
+    struct folder *folder = memory_new(struct folder);
+    *folder = (struct folder){
+        .path = g_canonicalize_filename(path, NULL), .node_id = node_id, .lock_fd = -1};
+    if (take(folder, error) == 0)
+        return folder;
+    folder_close(folder);
+    return NULL;
+}
+
+int folder_commit(struct folder *folder, struct error *error)
+{
+    require(folder->is_new);
+    g_autofree char *text =
+        g_strdup_printf("# This is a Millrace data folder.\n"
+                        "format=%d\nnode.id=%" PRId32 "\nfolder.id=%s\ncluster.id=%s\n",
+                        FORMAT_VERSION, folder->node_id, uuid_format(folder->id).text,
+                        uuid_format(folder->cluster_id).text);
+    if (write_draft(folder, text, error) < 0)
+        return -1;
+    g_autofree char *draft = path_in(folder, draft_name);
+    g_autofree char *identity = path_in(folder, identity_name);
+    if (rename(draft, identity) < 0)
+        return error_from_errno(error, "cannot rename %s", draft);
+    return folder_flush(folder, error);
+}
+
+void folder_close(struct folder *folder)
+{
+    if (folder->lock_fd >= 0)
+        close(folder->lock_fd);
+    g_free(folder->path);
+    free(folder);
+}
+
+char *folder_partition_path(const struct folder *folder, const char *topic, int32_t partition)
+{
+    require(!strchr(topic, '/') && partition >= 0);
+    return g_strdup_printf("%s/%s-%" PRId32, folder->path, topic, partition);
+}
+
+/* Only the names that folder_partition_path makes: "orders-07" is not partition 7. */
+static bool parse_partition(const char *name, struct arena *arena, struct folder_partition *found)
+{
+    const char *dash = strrchr(name, '-');
+    guint64 number;
+    if (!dash || dash == name || (dash[1] == '0' && dash[2]) ||
+        !g_ascii_string_to_unsigned(dash + 1, 10, 0, INT32_MAX, &number, NULL))
+        return false;
+    *found = (struct folder_partition){arena_printf(arena, "%.*s", (int)(dash - name), name),
+                                       (int32_t)number};
+    return true;
+}
+
+static int by_topic_and_number(const void *first, const void *second)
+{
+    const struct folder_partition *a = first, *b = second;
+    int order = strcmp(a->topic, b->topic);
+    return order ? order : a->partition - b->partition;
+}
+
+int folder_list_partitions(const struct folder *folder, struct arena *arena,
+                           struct folder_partition **partitions, int *count, struct error *error)
+{
+    g_autoptr(GPtrArray) names = list_names(folder->path, error);
+    if (!names)
+        return -1;
+    *partitions = arena_array(arena, struct folder_partition, names->len);
+    *count = 0;
+    for (guint i = 0; i < names->len; i++)
+        *count += parse_partition(names->pdata[i], arena, &(*partitions)[*count]);
+    qsort(*partitions, *count, sizeof **partitions, by_topic_and_number);
+    return 0;
+}
+
+int folder_remove_partition(const struct folder *folder, const char *topic, int32_t partition,
+                            struct error *error)
+{
+    g_autofree char *path = folder_partition_path(folder, topic, partition);
+    if (access(path, F_OK) < 0 && errno == ENOENT)
+        return 0;
+    g_autoptr(GPtrArray) names = list_names(path, error);
+    if (!names)
+        return -1;
+    for (guint i = 0; i < names->len; i++)
+        if (remove_file(path, names->pdata[i], error) < 0)
+            return -1;
+    return remove(path) < 0 ? error_from_errno(error, "cannot remove %s", path) : 0;
+}
+
+int folder_flush(const struct folder *folder, struct error *error)
+{
+    return flush_entries(folder->path, error);
+}
