@@ -65,6 +65,8 @@ static inline struct list *list_shift(struct list *list)
     (list_is_empty(list) ? NULL : container_of(list_shift(list), type, member))
 
 /* Visits each link. The body may remove the current one, and no other. */
-#define list_for_each(link, list)                                                     \
-    for (struct list *link = (list)->next, *link##_next = link->next; link != (list); \
-         link = link##_next, link##_next = link->next) /* NOLINT(bugprone-macro-parentheses) */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `link` is a name. */
+#define list_for_each(link, head)                                                     \
+    for (struct list *link = (head)->next, *link##_next = link->next; link != (head); \
+         link = link##_next, link##_next = link->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
