@@ -1,0 +1,104 @@
+/* The catalog: an immutable snapshot of the topics, and of who owns their partitions.
+ *
+ * The control thread makes a new one for each change, and alone counts references to catalogs and
+ * topics. A worker holds its catalog through a view, which its requests share and which goes back
+ * to the control thread after the last of them. So whatever a request has looked up outlives it,
+ * and no counter is shared between cores.
+ */
+#pragma once
+
+#include <glib.h>
+
+#include "common/kafka_error.h"
+#include "common/settings/topic_config.h"
+#include "common/uuid.h"
+#include "common/wire/message.h"
+#include "dataplane/dataplane.h"
+
+struct placement {
+    struct partition *partition; /* which only its owner may look into */
+    int owner;
+    int32_t leader_epoch;
+};
+
+struct topic {
+    char *name;
+    struct uuid id;
+    struct topic_config config;
+    int32_t partition_count;
+    struct placement *placements;
+    struct wire_string key; /* the name */
+    int references;
+};
+
+/* With no partitions made yet, and one reference. */
+struct topic *topic_new(const char *name, struct uuid id, const struct topic_config *config,
+                        int32_t partition_count);
+
+static inline struct topic *topic_retain(struct topic *topic)
+{
+    topic->references++;
+    return topic;
+}
+
+/* The last reference frees the partitions too, which must have no log by then. */
+void topic_release(struct topic *topic);
+
+struct catalog {
+    struct topic **topics; /* in the order that they were added */
+    int topic_count;
+    GHashTable *by_name, *by_id;
+    int references;
+};
+
+/* Has one reference, and holds one to each topic. */
+struct catalog *catalog_new(struct topic *const *topics, int topic_count);
+void catalog_release(struct catalog *catalog);
+
+/* These give NULL for an unknown topic. Any thread. */
+struct topic *catalog_by_name(const struct catalog *catalog, struct wire_string name);
+struct topic *catalog_by_id(const struct catalog *catalog, struct uuid id);
+
+/* For a GHashTable whose keys point to wire strings. */
+guint catalog_hash_name(gconstpointer key);
+gboolean catalog_same_name(gconstpointer a, gconstpointer b);
+
+/* A topic as a request names it: by id in newer versions, when `name` is not sent. */
+struct topic_match {
+    const struct topic *topic;
+    enum kafka_error unknown; /* what to answer without one */
+};
+
+struct topic_match catalog_match(const struct catalog *catalog, bool by_id, struct wire_string name,
+                                 struct uuid id);
+
+/* Sets `placement`, or says why the topic has no such partition. */
+static inline enum kafka_error topic_match_partition(struct topic_match match, int32_t index,
+                                                     const struct placement **placement)
+{
+    if (!match.topic)
+        return match.unknown;
+    if (index < 0 || index >= match.topic->partition_count)
+        return ERR_UNKNOWN_TOPIC_OR_PARTITION;
+    *placement = &match.topic->placements[index];
+    return ERR_NONE;
+}
+
+/* Gives every worker the catalog, and then calls `done`. Control thread. */
+void catalog_publish(struct catalog *catalog, struct dataplane *dataplane,
+                     void (*done)(void *context), void *context);
+
+struct catalog_view {
+    struct catalog *catalog;
+    struct worker *worker;
+    uint32_t references;
+    struct message message;
+};
+
+static inline struct catalog_view *catalog_view_retain(struct catalog_view *view)
+{
+    view->references++;
+    return view;
+}
+
+void catalog_view_release(struct catalog_view *view);

@@ -1,0 +1,309 @@
+/* A connection is freed in the send phase and nowhere else, so no callback outlives it. */
+#include "dataplane/connection.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "common/bytes.h"
+#include "common/memory.h"
+#include "dataplane/fetch_session.h"
+
+enum {
+    MOST_RUNNING_REQUESTS = 256,
+    MOST_UNSENT_BYTES = 64 * KIB,
+    READ_BYTES_IN_A_TURN = 512 * KIB,
+    /* While others wait for memory, one that holds some must read this much in this time. */
+    STALL_BYTES = 64 * KIB,
+    STALL_SECONDS = 5,
+};
+
+static void hurry_requests(struct connection *connection)
+{
+    list_for_each(link, &connection->requests) {
+        struct request *request = container_of(link, struct request, link);
+        if (request->hurry)
+            request->hurry(request);
+    }
+}
+
+static void stop_reading(struct connection *connection)
+{
+    if (connection->state != CONNECTION_OPEN)
+        return;
+    connection->state = CONNECTION_FINISHING;
+    task_cancel(&connection->read_task);
+    frames_release(&connection->frames);
+    hurry_requests(connection);
+    loop_defer(&connection->worker->loop, PHASE_SEND, &connection->send_task);
+}
+
+static void close_stream(struct connection *connection)
+{
+    if (connection->state == CONNECTION_CLOSED)
+        return;
+    stop_reading(connection);
+    connection->state = CONNECTION_CLOSED;
+    stream_close(connection->stream);
+    connection->stream = NULL;
+    output_release(&connection->output);
+    timer_stop(&connection->worker->loop.timers, &connection->watchdog);
+    loop_defer(&connection->worker->loop, PHASE_SEND, &connection->send_task);
+}
+
+PRINTF_LIKE(2)
+static void refuse(struct connection *connection, const char *format, ...)
+{
+    char reason[sizeof(struct error)];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    log_limited(&connection->worker->bad_client_lines, "closing the connection from %s: %s",
+                address_format(&connection->stream->peer).text, reason);
+    stop_reading(connection);
+}
+
+static void refuse_size(struct connection *connection, uint32_t size)
+{
+    uint8_t start[sizeof size];
+    store_be32(start, size);
+    if (memcmp(start, "\x16\x03", 2) == 0)
+        refuse(connection, "it speaks TLS to a PLAINTEXT listener");
+    else if (memcmp(start, "GET ", 4) == 0 || memcmp(start, "POST", 4) == 0)
+        refuse(connection, "it speaks HTTP to a Kafka listener");
+    else
+        refuse(connection, "a request of %u bytes is over socket.request.max.bytes (%d)", size,
+               connection->worker->settings->max_request_bytes);
+}
+
+static struct request *newest_request(const struct connection *connection)
+{
+    return connection->request_count
+               ? container_of(connection->requests.previous, struct request, link)
+               : NULL;
+}
+
+static bool may_start(const struct connection *connection, const struct handler *handler)
+{
+    if (output_length(&connection->output) > MOST_UNSENT_BYTES)
+        return false;
+    const struct request *newest = newest_request(connection);
+    return !newest ||
+           (handler->overlaps && newest->handler->overlaps && newest->state != REQUEST_REFUSED &&
+            connection->request_count < MOST_RUNNING_REQUESTS);
+}
+
+/* False when the frame has to wait, or is refused. */
+static bool start_request(struct connection *connection, const struct frame *frame)
+{
+    const struct handlers *handlers = connection->worker->dataplane->handlers;
+    struct wire_header header;
+    struct error error;
+    if (wire_decode_request_header(frame->bytes, frame->length, &header, &error) < 0) {
+        refuse(connection, "%s", error.text);
+        return false;
+    }
+    if (header.api->key >= handlers->count || !handlers->by_key[header.api->key].api) {
+        refuse(connection, "%s is not served", header.api->name);
+        return false;
+    }
+    const struct handler *handler = &handlers->by_key[header.api->key];
+    connection->held_back = !may_start(connection, handler);
+    if (connection->held_back)
+        return false;
+
+    struct request *request = request_new(connection, &header, handler);
+    list_append(&connection->requests, &request->link);
+    connection->request_count++;
+    frames_take(&connection->frames, frame);
+    request_start(request, *frame);
+    return true;
+}
+
+/* Starts the frames that are here. True when it wants more. */
+static bool start_requests(struct connection *connection)
+{
+    for (;;) {
+        struct frame frame;
+        enum frame_state state = frames_peek(&connection->frames, &frame);
+        if (state == FRAME_BAD_SIZE)
+            refuse_size(connection, frame.length);
+        if (state != FRAME_READY)
+            return state == FRAME_INCOMPLETE;
+        if (!start_request(connection, &frame))
+            return false;
+    }
+}
+
+static void set_watchdog(struct connection *connection)
+{
+    struct loop *loop = &connection->worker->loop;
+    int64_t idle_ms = connection->worker->settings->connection_idle_ms;
+    uint64_t deadline_ns = NEVER_NS;
+    if (idle_ms >= 0 && (uint64_t)idle_ms < NEVER_NS / 2 / MILLISECOND_NS)
+        deadline_ns = connection->active_at_ns + greatest(idle_ms, 1) * MILLISECOND_NS;
+    connection->progress_bytes = 0;
+    connection->watched_for_stall = frames_hold_budget(&connection->frames);
+    if (connection->watched_for_stall)
+        deadline_ns = least(deadline_ns, loop->now_ns + STALL_SECONDS * SECOND_NS);
+    timer_start(&loop->timers, &connection->watchdog, deadline_ns);
+}
+
+static void watchdog_expired(struct timer *timer)
+{
+    struct connection *connection = container_of(timer, struct connection, watchdog);
+    struct worker *worker = connection->worker;
+    const struct request *newest = newest_request(connection);
+    bool waits_for_disk = newest && newest->handler->overlaps;
+    if (newest)
+        connection->active_at_ns = worker->loop.now_ns;
+
+    int64_t idle_ms = worker->settings->connection_idle_ms;
+    uint64_t quiet_ms = (worker->loop.now_ns - connection->active_at_ns) / MILLISECOND_NS;
+    if (!newest && idle_ms >= 0 && quiet_ms >= (uint64_t)idle_ms) {
+        close_stream(connection);
+    } else if (connection->watched_for_stall && frames_hold_budget(&connection->frames) &&
+               budget_is_contended(&worker->frame_budget) &&
+               connection->progress_bytes < STALL_BYTES && !waits_for_disk) {
+        refuse(connection, "it has stalled while others wait for memory (memory.limit.bytes)");
+        close_stream(connection);
+    } else {
+        set_watchdog(connection);
+    }
+}
+
+static void read_requests(struct task *task)
+{
+    struct connection *connection = container_of(task, struct connection, read_task);
+    struct loop *loop = &connection->worker->loop;
+    for (size_t total = 0; start_requests(connection);) {
+        if (total >= READ_BYTES_IN_A_TURN) {
+            loop_defer(loop, PHASE_READ, task);
+            break;
+        }
+        ssize_t count = frames_fill(&connection->frames, connection->stream);
+        if (count == STREAM_ENDED)
+            stop_reading(connection);
+        else if (count == STREAM_BROKEN)
+            close_stream(connection);
+        if (count <= 0)
+            break;
+        total += count;
+        connection->progress_bytes += count;
+        connection->active_at_ns = loop->now_ns;
+    }
+    if (!connection->watched_for_stall && frames_hold_budget(&connection->frames))
+        set_watchdog(connection);
+}
+
+/* After a refusal nothing more is sent, since a gap in the replies would mislead the client. */
+static void collect_replies(struct connection *connection)
+{
+    struct request *request;
+    while ((request = list_first(&connection->requests, struct request, link)) &&
+           request->state != REQUEST_RUNNING) {
+        list_shift(&connection->requests);
+        connection->request_count--;
+        if (connection->state != CONNECTION_CLOSED && !connection->refused) {
+            if (request->state == REQUEST_REPLIED &&
+                !request_encode_reply(request, &connection->output))
+                request->refusal = "the reply is too large to send";
+            connection->refused = request->refusal != NULL;
+            if (connection->refused)
+                refuse(connection, "%s", request->refusal);
+        }
+        request_free(request);
+    }
+}
+
+static void connection_free(struct connection *connection)
+{
+    task_cancel(&connection->send_task);
+    list_remove(&connection->link);
+    fetch_session_close(&connection->fetch_session);
+    connection->worker->connection_count--;
+    if (connection->drain)
+        worker_call_end(connection->drain);
+    free(connection);
+}
+
+static void send_output(struct connection *connection)
+{
+    struct loop *loop = &connection->worker->loop;
+    uint64_t unsent = output_length(&connection->output);
+    if (!stream_send(connection->stream, &connection->output)) {
+        close_stream(connection);
+        return;
+    }
+    uint64_t left = output_length(&connection->output);
+    if (left < unsent)
+        connection->active_at_ns = loop->now_ns;
+
+    /* A stop does not wait for a client that is slow to read. */
+    bool finished = connection->request_count == 0 && (left == 0 || connection->drain);
+    if (connection->state == CONNECTION_FINISHING && finished)
+        close_stream(connection);
+    else if (connection->state == CONNECTION_OPEN && connection->held_back)
+        loop_defer(loop, PHASE_READ, &connection->read_task);
+}
+
+static void send_replies(struct task *task)
+{
+    struct connection *connection = container_of(task, struct connection, send_task);
+    collect_replies(connection);
+    if (connection->state != CONNECTION_CLOSED)
+        send_output(connection);
+    if (connection->state == CONNECTION_CLOSED && connection->request_count == 0)
+        connection_free(connection);
+}
+
+void connection_request_ended(struct connection *connection)
+{
+    loop_defer(&connection->worker->loop, PHASE_SEND, &connection->send_task);
+}
+
+static void stream_ready(void *context)
+{
+    struct connection *connection = context;
+    struct loop *loop = &connection->worker->loop;
+    if (connection->state == CONNECTION_OPEN)
+        loop_defer(loop, PHASE_READ, &connection->read_task);
+    if (output_length(&connection->output) > 0)
+        loop_defer(loop, PHASE_SEND, &connection->send_task);
+}
+
+void connection_open(struct worker *worker, struct stream *stream,
+                     const struct listener_settings *listener)
+{
+    struct connection *connection = memory_new(struct connection);
+    connection->worker = worker;
+    connection->stream = stream;
+    connection->listener = listener;
+    task_init(&connection->read_task, read_requests);
+    task_init(&connection->send_task, send_replies);
+    frames_init(&connection->frames, &worker->frame_budget, &connection->read_task,
+                worker->settings->max_request_bytes);
+    list_init(&connection->requests);
+    list_append(&worker->connections, &connection->link);
+    worker->connections_served++;
+
+    connection->watchdog.expired = watchdog_expired;
+    connection->active_at_ns = worker->loop.now_ns;
+    set_watchdog(connection);
+    stream->ready = stream_ready;
+    stream->context = connection;
+    stream_ready(connection);
+}
+
+void connections_drain(struct worker_call *call)
+{
+    struct worker *worker = call->worker;
+    worker->draining = true;
+    list_for_each(link, &worker->connections) {
+        struct connection *connection = container_of(link, struct connection, link);
+        connection->drain = worker_call_extend(call);
+        stop_reading(connection);
+        loop_defer(&worker->loop, PHASE_SEND, &connection->send_task);
+    }
+    worker_call_end(call);
+}

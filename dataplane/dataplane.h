@@ -1,0 +1,71 @@
+/* The workers and their helpers, as the control thread drives them.
+ *
+ * The thread that starts the dataplane is the control thread, and makes these calls unless said.
+ */
+#pragma once
+
+#include "common/settings/settings.h"
+#include "dataplane/worker.h"
+
+struct dataplane {
+    /* None of it changes while workers run. */
+    const struct settings *settings;
+    const struct handlers *handlers;
+    struct port *port;
+    struct helpers *helpers[LANE_COUNT];
+    int worker_count; /* and the index of the control thread's mailbox */
+    struct worker *workers[SETTINGS_MAX_WORKERS];
+    struct mailbox *mailboxes[SETTINGS_MAX_WORKERS + 1];
+};
+
+static inline int dataplane_control_index(const struct dataplane *dataplane)
+{
+    return dataplane->worker_count;
+}
+
+/* The control thread's mailbox, which it must keep serving. */
+static inline struct mailbox *dataplane_mailbox(const struct dataplane *dataplane)
+{
+    return dataplane->mailboxes[dataplane->worker_count];
+}
+
+/* Starts DPDK and its port, and the helpers, and moves the caller off the workers' CPUs. */
+struct dataplane *dataplane_new(const struct settings *settings, const struct handlers *handlers,
+                                struct error *error);
+
+/* Sets the workers turning. They admit no connection until they have been given a catalog. */
+void dataplane_launch(struct dataplane *dataplane);
+
+/* Gives a connected socket to the worker that has the fewest connections. */
+void dataplane_hand_over(struct dataplane *dataplane, int fd, const struct address *peer,
+                         const struct listener_settings *listener);
+
+/* Whether there is room under max.connections, and a log line if not. Any thread. */
+bool dataplane_admits_connection(struct dataplane *dataplane, struct log_limit *lines);
+
+/* A call of one function on every worker. */
+struct worker_call {
+    struct message message;
+    struct worker *worker;
+    void *argument;
+    struct broadcast *broadcast;
+    int extensions;
+};
+
+/* `run` calls worker_call_end, then or later. When every worker has, `done` runs here. */
+void dataplane_broadcast(struct dataplane *dataplane, void (*run)(struct worker_call *call),
+                         void *argument, void (*done)(void *context), void *context);
+void worker_call_end(struct worker_call *call);
+
+/* Makes the call last until one more worker_call_end. */
+static inline struct worker_call *worker_call_extend(struct worker_call *call)
+{
+    call->extensions++;
+    return call;
+}
+
+/* To stop: broadcast this, which ends when the last request is answered and every connection is
+ * closed; detach the partitions; broadcast worker_stop; and call dataplane_free. */
+void worker_drain(struct worker_call *call);
+void worker_stop(struct worker_call *call);
+void dataplane_free(struct dataplane *dataplane);

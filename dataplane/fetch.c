@@ -1,0 +1,305 @@
+/* Fetch. Each partition's owner turns an offset into a slice of a segment, and the reply refers to
+ * those slices, so no record is copied here.
+ *
+ *   reading    Every owner is asked once. With enough bytes, or an error, that is the reply.
+ *   waiting    Otherwise each is asked again, and keeps the question until it has more to read.
+ *   recalling  Once there is enough, or time is up, those still away are called back.
+ */
+#include "dataplane/connection.h"
+#include "dataplane/data_apis.h"
+#include "dataplane/fetch_session.h"
+#include "dataplane/partition.h"
+
+enum {
+    FIRST_VERSION_WITH_STORAGE_ERROR = 6,
+    FIRST_VERSION_WITH_ZSTD = 10,
+    READ_COMMITTED = 1,
+};
+
+enum fetch_stage { FETCH_READING, FETCH_WAITING, FETCH_RECALLING };
+
+/* One partition's share. */
+struct part {
+    /* The owner's, while it is away. */
+    struct operation operation;
+    int64_t offset;
+    uint32_t max_bytes;
+    bool refuses_zstd;
+    bool may_wait;
+    struct log_read read;
+    struct log_offsets offsets;
+
+    /* The requester's. */
+    struct fetch *fetch;
+    struct fetch_target *target;
+    struct topic_match match;
+    const struct placement *placement;
+    bool away;
+    uint32_t counted_bytes;
+
+    /* Goes to the owner behind the operation, and always comes back. */
+    struct message recall;
+};
+
+struct fetch {
+    struct request *request;
+    struct fetch_plan plan;
+    struct part *parts;
+    enum fetch_stage stage;
+    int away; /* operations and recalls */
+    int64_t available_bytes;
+    bool failed;
+    int32_t min_bytes;
+    uint32_t max_bytes;
+    struct timer deadline;
+    struct fetch_response response;
+};
+
+static int read_at_owner(struct operation *operation)
+{
+    struct part *part = container_of(operation, struct part, operation);
+    struct log *log = operation->partition->log;
+    const struct log_offsets *offsets = log_offsets(log);
+    if (part->may_wait) {
+        part->may_wait = false;
+        if (offsets->readable_bytes == part->offsets.readable_bytes)
+            return partition_watch(operation);
+    }
+    slice_release(&part->read.records);
+    part->offsets = *offsets;
+    int result = log_read(log, part->offset, part->max_bytes, part->refuses_zstd, &part->read);
+    if (result == ERR_NONE && part->refuses_zstd && part->read.has_zstd)
+        return ERR_UNSUPPORTED_COMPRESSION_TYPE;
+    return result;
+}
+
+/* A slice ends with its segment, but what lies beyond counts towards min_bytes. */
+static uint32_t available_bytes(const struct part *part)
+{
+    if (part->read.records.length == 0)
+        return 0;
+    uint64_t readable = part->offsets.readable_bytes - part->read.readable_from;
+    return greatest(least(readable, part->max_bytes), part->read.records.length);
+}
+
+/* `room` is what is left of the reply. The reply's first batch goes whole, whatever the limits. */
+static struct fetch_response_partition answer_for(const struct part *part, uint32_t room,
+                                                  bool first)
+{
+    const struct request *request = part->fetch->request;
+    struct fetch_response_partition answer = fetch_response_partition_defaults();
+    answer.index = part->target->index;
+    answer.error_code = part->operation.error;
+    answer.high_watermark = -1;
+    if (((const struct fetch_request *)request->body)->isolation_level != READ_COMMITTED)
+        answer.aborted_transactions.count = -1;
+    if (answer.error_code == ERR_KAFKA_STORAGE_ERROR &&
+        request->header.version < FIRST_VERSION_WITH_STORAGE_ERROR)
+        answer.error_code = ERR_NOT_LEADER_OR_FOLLOWER;
+    if (answer.error_code != ERR_NONE)
+        return answer;
+
+    answer.high_watermark = answer.last_stable_offset = part->offsets.high_watermark;
+    answer.log_start_offset = part->offsets.start;
+    uint32_t limit = least(room, part->max_bytes);
+    if (part->read.records.length > 0 && (first || part->read.first_batch_bytes <= limit)) {
+        answer.records = part->read.records;
+        answer.records.length =
+            least(answer.records.length, greatest(limit, part->read.first_batch_bytes));
+    }
+    return answer;
+}
+
+static bool same_topic(const struct fetch_target *a, const struct fetch_target *b)
+{
+    return uuid_equal(a->topic_id, b->topic_id) && wire_string_equal(a->name, b->name);
+}
+
+static void reply(struct fetch *fetch)
+{
+    struct request *request = fetch->request;
+    int count = fetch->plan.count;
+    struct fetch_response_topic_array *topics = &fetch->response.topics;
+    topics->items = arena_array(&request->arena, struct fetch_response_topic, count);
+    struct fetch_response_partition *answer =
+        arena_array(&request->arena, struct fetch_response_partition, count);
+
+    const struct fetch_target *previous = NULL;
+    uint32_t sent_bytes = 0;
+    for (struct part *part = fetch->parts; part < fetch->parts + count; part++) {
+        *answer = answer_for(part, fetch->max_bytes - least(sent_bytes, fetch->max_bytes),
+                             sent_bytes == 0);
+        sent_bytes += answer->records.length;
+        if (!fetch_plan_report(&fetch->plan, part->target, answer))
+            continue;
+        if (!previous || !same_topic(previous, part->target))
+            topics->items[topics->count++] = (struct fetch_response_topic){
+                .name = request_keep_name(request, part->match, part->target->name),
+                .topic_id = part->target->topic_id,
+                .partitions.items = answer};
+        topics->items[topics->count - 1].partitions.count++;
+        previous = part->target;
+        answer++;
+    }
+    request_reply(request, &fetch->response);
+}
+
+static void release_slices(struct request *request)
+{
+    struct fetch *fetch = request->handler_state;
+    for (int i = 0; i < fetch->plan.count; i++)
+        slice_release(&fetch->parts[i].read.records);
+}
+
+static void send_part(struct part *part, bool may_wait)
+{
+    part->may_wait = may_wait;
+    part->away = true;
+    part->fetch->away++;
+    operation_submit(&part->operation, part->fetch->request->worker, part->placement);
+}
+
+static bool has_enough(const struct fetch *fetch)
+{
+    return fetch->failed || fetch->available_bytes >= fetch->min_bytes;
+}
+
+static void count_return(struct fetch *fetch);
+
+static void recall_returned(struct message *message)
+{
+    count_return(container_of(message, struct part, recall)->fetch);
+}
+
+static void recall_at_owner(struct message *message)
+{
+    struct part *part = container_of(message, struct part, recall);
+    struct worker *owner = part->placement->partition->worker;
+    partition_stop_watching(&part->operation);
+    message->deliver = recall_returned;
+    worker_send(owner, part->operation.requester, message);
+}
+
+static void stop_waiting(struct fetch *fetch)
+{
+    struct worker *worker = fetch->request->worker;
+    bool waiting = fetch->stage == FETCH_WAITING;
+    fetch->stage = FETCH_RECALLING;
+    if (!waiting)
+        return;
+    timer_stop(&worker->loop.timers, &fetch->deadline);
+    fetch->away++;
+    for (struct part *part = fetch->parts; part < fetch->parts + fetch->plan.count; part++) {
+        if (!part->away)
+            continue;
+        fetch->away++;
+        part->recall.deliver = recall_at_owner;
+        worker_send(worker, part->placement->owner, &part->recall);
+    }
+    count_return(fetch);
+}
+
+static void deadline_expired(struct timer *timer)
+{
+    stop_waiting(container_of(timer, struct fetch, deadline));
+}
+
+static void hurry(struct request *request)
+{
+    stop_waiting(request->handler_state);
+}
+
+/* Each pass over the parts counts as one more away, since a local part may return at once. */
+static void start_waiting(struct fetch *fetch)
+{
+    struct loop *loop = &fetch->request->worker->loop;
+    const struct fetch_request *body = fetch->request->body;
+    fetch->stage = FETCH_WAITING;
+    timer_start(&loop->timers, &fetch->deadline, loop->now_ns + body->max_wait_ms * MILLISECOND_NS);
+    fetch->away++;
+    for (int i = 0; i < fetch->plan.count && fetch->stage == FETCH_WAITING; i++)
+        send_part(&fetch->parts[i], true);
+    count_return(fetch);
+}
+
+static void count_return(struct fetch *fetch)
+{
+    if (--fetch->away > 0)
+        return;
+    const struct fetch_request *body = fetch->request->body;
+    if (fetch->stage == FETCH_READING && !has_enough(fetch) && body->max_wait_ms > 0 &&
+        fetch->plan.count > 0)
+        start_waiting(fetch);
+    else
+        reply(fetch);
+}
+
+static void part_returned(struct operation *operation)
+{
+    struct part *part = container_of(operation, struct part, operation);
+    struct fetch *fetch = part->fetch;
+    part->away = false;
+    fetch->failed |= operation->error != ERR_NONE;
+    fetch->available_bytes -= part->counted_bytes;
+    part->counted_bytes = available_bytes(part);
+    fetch->available_bytes += part->counted_bytes;
+
+    if (fetch->stage == FETCH_WAITING && has_enough(fetch))
+        stop_waiting(fetch);
+    else if (fetch->stage == FETCH_WAITING)
+        send_part(part, true);
+    count_return(fetch);
+}
+
+static void start_reading(struct fetch *fetch)
+{
+    const struct request *request = fetch->request;
+    bool by_id = request->header.version >= FETCH_FIRST_VERSION_WITH_TOPIC_IDS;
+    struct topic_match match = {0};
+    fetch->away++;
+    for (int i = 0; i < fetch->plan.count; i++) {
+        struct fetch_target *target = fetch->plan.targets[i];
+        if (i == 0 || !same_topic(target, fetch->plan.targets[i - 1]))
+            match = catalog_match(request->catalog, by_id, target->name, target->topic_id);
+        struct part *part = &fetch->parts[i];
+        *part = (struct part){.operation = {.run = read_at_owner,
+                                            .returned = part_returned,
+                                            .leader_epoch = target->leader_epoch},
+                              .offset = target->offset,
+                              .max_bytes =
+                                  least((uint32_t)greatest(target->max_bytes, 0), fetch->max_bytes),
+                              .refuses_zstd = request->header.version < FIRST_VERSION_WITH_ZSTD,
+                              .fetch = fetch,
+                              .target = target,
+                              .match = match};
+        part->operation.error = topic_match_partition(match, target->index, &part->placement);
+        if (part->placement)
+            send_part(part, false);
+        else
+            fetch->failed = true;
+    }
+    count_return(fetch);
+}
+
+void fetch_handle(struct request *request)
+{
+    const struct fetch_request *body = request->body;
+    if (request_refused_for_size(request, body->topics))
+        return;
+
+    struct fetch_plan plan = fetch_plan_make(request, &request->connection->fetch_session);
+    int32_t max_bytes =
+        greatest(least(body->max_bytes, request->worker->settings->max_fetch_bytes), 0);
+    struct fetch *fetch = arena_array(&request->arena, struct fetch, 1);
+    *fetch = (struct fetch){.request = request,
+                            .plan = plan,
+                            .parts = arena_array(&request->arena, struct part, plan.count),
+                            .min_bytes = least(body->min_bytes, greatest(max_bytes, 1)),
+                            .max_bytes = max_bytes,
+                            .deadline.expired = deadline_expired,
+                            .response = {.error_code = plan.error, .session_id = plan.session_id}};
+    request->handler_state = fetch;
+    request->hurry = hurry;
+    request->clean_up = release_slices;
+    start_reading(fetch);
+}

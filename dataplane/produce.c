@@ -1,0 +1,197 @@
+/* Produce. The connection's worker checks each batch while it is in the cache, and the partition's
+ * owner appends it from where it was read. The reply leaves when every partition has answered.
+ */
+#include "common/wire/produce.h"
+
+#include "dataplane/data_apis.h"
+#include "dataplane/partition.h"
+#include "storage/records.h"
+
+enum {
+    FIRST_SERVED_VERSION = 3,
+    FIRST_VERSION_WITH_STORAGE_ERROR = 4,
+    FIRST_VERSION_WITH_ZSTD = 7,
+    FIRST_VERSION_WITH_TOPIC_IDS = 13,
+    ACKS_ALL = -1,
+    MOST_INFLATED_BYTES = 512 * MIB, /* in one request */
+};
+
+struct produce {
+    struct request *request;
+    struct produce_response response;
+    struct records_rules rules;
+    int16_t acks;
+    int unanswered;
+    enum kafka_error first_error;
+};
+
+struct append {
+    struct operation operation;
+    uint8_t *batch;
+    bool durable;
+    struct log_appended appended;
+    int64_t log_start_offset;
+
+    struct produce *produce;
+    struct produce_response_partition *answer;
+    bool log_append_time;
+};
+
+static void count_answer(struct produce *produce)
+{
+    struct request *request = produce->request;
+    if (--produce->unanswered > 0)
+        return;
+    if (produce->acks != 0)
+        request_reply(request, &produce->response);
+    else if (produce->first_error == ERR_NONE)
+        request_end_silently(request);
+    else /* closing is the only way to tell such a client */
+        request_refuse(request, arena_printf(&request->arena, "a produce with acks=0 failed: %s",
+                                             kafka_error_name(produce->first_error)));
+}
+
+static void fail(struct produce *produce, struct produce_response_partition *answer,
+                 enum kafka_error error)
+{
+    if (error == ERR_KAFKA_STORAGE_ERROR &&
+        produce->request->header.version < FIRST_VERSION_WITH_STORAGE_ERROR)
+        error = ERR_NOT_LEADER_OR_FOLLOWER;
+    answer->error_code = error;
+    answer->base_offset = -1;
+    if (produce->first_error == ERR_NONE)
+        produce->first_error = error;
+}
+
+static int append_at_owner(struct operation *operation)
+{
+    struct append *append = container_of(operation, struct append, operation);
+    append->log_start_offset = log_offsets(operation->partition->log)->start;
+    return partition_append(operation, append->batch, append->durable, &append->appended);
+}
+
+static void append_returned(struct operation *operation)
+{
+    struct append *append = container_of(operation, struct append, operation);
+    struct produce_response_partition *answer = append->answer;
+    answer->log_start_offset = append->log_start_offset;
+    if (operation->error != ERR_NONE) {
+        fail(append->produce, answer, operation->error);
+    } else {
+        answer->base_offset = append->appended.base_offset;
+        if (append->log_append_time)
+            answer->log_append_time_ms = append->appended.max_timestamp;
+    }
+    count_answer(append->produce);
+}
+
+static void explain(struct request *request, struct produce_response_partition *answer,
+                    struct records_verdict verdict)
+{
+    answer->error_message = wire_string_from(verdict.reason);
+    if (verdict.record_index < 0)
+        return;
+    struct produce_response_record_error *record =
+        arena_array(&request->arena, struct produce_response_record_error, 1);
+    *record = (struct produce_response_record_error){verdict.record_index, answer->error_message};
+    answer->record_errors = (struct produce_response_record_error_array){record, 1};
+}
+
+/* Sends the batch to its owner, or says why not. */
+static enum kafka_error produce_partition(struct produce *produce, struct topic_match match,
+                                          const struct produce_request_partition *asked,
+                                          struct produce_response_partition *answer)
+{
+    struct request *request = produce->request;
+    if (request->header.version < FIRST_SERVED_VERSION)
+        return ERR_UNSUPPORTED_VERSION;
+    const struct placement *placement;
+    enum kafka_error error = topic_match_partition(match, asked->index, &placement);
+    if (error != ERR_NONE)
+        return error;
+    if (produce->acks < ACKS_ALL || produce->acks > 1)
+        return ERR_INVALID_REQUIRED_ACKS;
+
+    /* The frame is ours to write in. */
+    uint8_t *batch = (uint8_t *)asked->records.data;
+    struct records_verdict verdict = records_check(request->worker->records_reader, batch,
+                                                   asked->records.length, &produce->rules);
+    if (verdict.error != ERR_NONE) {
+        explain(request, answer, verdict);
+        return verdict.error;
+    }
+
+    const struct topic_config *config = &match.topic->config;
+    struct append *append = arena_array(&request->arena, struct append, 1);
+    append->operation.run = append_at_owner;
+    append->operation.returned = append_returned;
+    append->operation.leader_epoch = -1;
+    append->operation.ordered = true;
+    append->batch = batch;
+    append->durable = produce->acks == ACKS_ALL && config->durable;
+    append->log_start_offset = -1;
+    append->produce = produce;
+    append->answer = answer;
+    append->log_append_time = config->log_append_time;
+    produce->unanswered++;
+    operation_submit(&append->operation, request->worker, placement);
+    return ERR_NONE;
+}
+
+static void take_rules(struct records_rules *rules, const struct topic_config *config)
+{
+    rules->max_batch_bytes = config->max_message_bytes;
+    rules->needs_keys = config->compact;
+    rules->log_append_time = config->log_append_time;
+    rules->timestamp_before_max_ms = config->timestamp_before_max_ms;
+    rules->timestamp_after_max_ms = config->timestamp_after_max_ms;
+}
+
+static void produce_topic(struct produce *produce, const struct produce_request_topic *asked,
+                          struct produce_response_topic *answer)
+{
+    struct request *request = produce->request;
+    bool by_id = request->header.version >= FIRST_VERSION_WITH_TOPIC_IDS;
+    struct topic_match match = catalog_match(request->catalog, by_id, asked->name, asked->topic_id);
+    if (match.topic)
+        take_rules(&produce->rules, &match.topic->config);
+
+    int32_t count = asked->partitions.count;
+    *answer = (struct produce_response_topic){
+        .name = request_keep_name(request, match, asked->name),
+        .topic_id = asked->topic_id,
+        .partitions = {arena_array(&request->arena, struct produce_response_partition, count),
+                       count}};
+    for (int32_t i = 0; i < count; i++) {
+        struct produce_response_partition *partition = &answer->partitions.items[i];
+        *partition = produce_response_partition_defaults();
+        partition->index = asked->partitions.items[i].index;
+        enum kafka_error error =
+            produce_partition(produce, match, &asked->partitions.items[i], partition);
+        if (error != ERR_NONE)
+            fail(produce, partition, error);
+    }
+}
+
+void produce_handle(struct request *request)
+{
+    const struct produce_request *body = request->body;
+    if (request_refused_for_size(request, body->topics))
+        return;
+
+    int32_t count = body->topics.count;
+    struct produce *produce = arena_array(&request->arena, struct produce, 1);
+    *produce = (struct produce){
+        .request = request,
+        .response.topics = {arena_array(&request->arena, struct produce_response_topic, count),
+                            count},
+        .rules = {.allows_zstd = request->header.version >= FIRST_VERSION_WITH_ZSTD,
+                  .now_ms = request->worker->loop.wall_ms,
+                  .inflate_bytes_left = MOST_INFLATED_BYTES},
+        .acks = body->acks,
+        .unanswered = 1, /* until every partition has been asked */
+    };
+    for (int32_t i = 0; i < count; i++)
+        produce_topic(produce, &body->topics.items[i], &produce->response.topics.items[i]);
+    count_answer(produce);
+}

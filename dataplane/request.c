@@ -1,0 +1,117 @@
+#include "dataplane/request.h"
+
+#include "common/memory.h"
+#include "dataplane/connection.h"
+
+/* Holds all of a request for one partition, so that takes one allocation. */
+enum { FIRST_ALLOCATION_BYTES = 1536 };
+
+struct request *request_new(struct connection *connection, const struct wire_header *header,
+                            const struct handler *handler)
+{
+    struct worker *worker = connection->worker;
+    struct request *request = memory_alloc(FIRST_ALLOCATION_BYTES);
+    *request = (struct request){.header = *header,
+                                .listener = connection->listener,
+                                .worker = worker,
+                                .catalog = worker->catalog->catalog,
+                                .connection = connection,
+                                .handler = handler,
+                                .view = catalog_view_retain(worker->catalog)};
+    arena_init(&request->arena, request->first_bytes, FIRST_ALLOCATION_BYTES - sizeof *request);
+    return request;
+}
+
+/* On the connection's worker. */
+static void finish(struct request *request, enum request_state outcome)
+{
+    require(request->state == REQUEST_RUNNING);
+    request->state = outcome;
+    request->hurry = NULL;
+    /* At once, so that the next read gets memory that is still in the cache. */
+    frame_release(&request->frame);
+    connection_request_ended(request->connection);
+}
+
+static void arrive_back(struct message *message)
+{
+    struct request *request = container_of(message, struct request, message);
+    finish(request, request->outcome);
+}
+
+static void end(struct request *request, enum request_state outcome)
+{
+    if (!request->handler->on_control_thread) {
+        finish(request, outcome);
+        return;
+    }
+    request->outcome = outcome;
+    request->message.deliver = arrive_back;
+    mailbox_send(dataplane_mailbox(request->worker->dataplane), request->worker->index,
+                 &request->message);
+}
+
+void request_reply(struct request *request, const void *response)
+{
+    if (!request->handler->on_control_thread) {
+        request->response = response;
+    } else if (!wire_encode_response(&request->encoded, &request->header, response)) {
+        request_refuse(request, "the reply is too large to send");
+        return;
+    }
+    end(request, REQUEST_REPLIED);
+}
+
+void request_end_silently(struct request *request)
+{
+    end(request, REQUEST_NO_REPLY);
+}
+
+void request_refuse(struct request *request, const char *reason)
+{
+    request->refusal = reason;
+    end(request, REQUEST_REFUSED);
+}
+
+static void arrive_at_control(struct message *message)
+{
+    struct request *request = container_of(message, struct request, message);
+    request->handler->handle(request);
+}
+
+void request_start(struct request *request, struct frame frame)
+{
+    struct worker *worker = request->worker;
+    struct error error;
+    request->frame = frame;
+    request->body = arena_alloc(&request->arena, request->header.api->request.size);
+    if (wire_decode_request(frame.bytes, frame.length, &request->header, request->body,
+                            &request->arena, &error) < 0) {
+        request->refusal = arena_printf(&request->arena, "%s", error.text);
+        finish(request, REQUEST_REFUSED);
+    } else if (request->handler->on_control_thread) {
+        request->message.deliver = arrive_at_control;
+        worker_send(worker, dataplane_control_index(worker->dataplane), &request->message);
+    } else {
+        request->handler->handle(request);
+    }
+}
+
+bool request_encode_reply(struct request *request, struct output *output)
+{
+    if (request->response)
+        return wire_encode_response(output, &request->header, request->response);
+    output_move(output, &request->encoded);
+    return true;
+}
+
+void request_free(struct request *request)
+{
+    if (request->clean_up)
+        request->clean_up(request);
+    if (request->handler->on_control_thread)
+        output_release(&request->encoded);
+    catalog_view_release(request->view);
+    arena_release(&request->arena);
+    free(request);
+}

@@ -1,0 +1,120 @@
+#include "dataplane/worker.h"
+
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/resource.h>
+
+#include "common/heap.h"
+#include "common/memory.h"
+#include "dataplane/catalog.h"
+#include "dataplane/connection.h"
+#include "dataplane/dataplane.h"
+#include "dataplane/net/dpdk/port.h"
+#include "dataplane/partition.h"
+#include "storage/records.h"
+
+/* The default of vm.max_map_count, less room for everything else. */
+enum { MOST_MAPPED_FILES = 20000 };
+
+struct port_listener {
+    struct acceptor acceptor;
+    struct worker *worker;
+    const struct listener_settings *settings;
+};
+
+static void accept_from_port(struct acceptor *acceptor, struct stream *stream)
+{
+    struct port_listener *listener = container_of(acceptor, struct port_listener, acceptor);
+    struct worker *worker = listener->worker;
+    if (!worker->catalog || worker->draining ||
+        !dataplane_admits_connection(worker->dataplane, &worker->bad_client_lines)) {
+        stream_close(stream);
+        return;
+    }
+    worker->connection_count++;
+    connection_open(worker, stream, listener->settings);
+}
+
+static void join_port(struct worker *worker, struct port *port)
+{
+    const struct settings *settings = worker->settings;
+    worker->loop.port = port_join(port, worker->index, &worker->loop.timers);
+    worker->port_listeners = memory_zeroed(settings->listener_count, sizeof(struct port_listener));
+    for (int i = 0; i < settings->listener_count; i++) {
+        struct port_listener *listener = &worker->port_listeners[i];
+        *listener = (struct port_listener){{accept_from_port}, worker, &settings->listeners[i]};
+        if (listener->settings->on_dpdk_port)
+            port_listen(worker->loop.port, listener->settings->port, &listener->acceptor);
+    }
+}
+
+/* Half of the descriptors are for segments, and the rest for connections. */
+static uint32_t share_of_open_files(int worker_count)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return greatest(least(limit.rlim_cur / 2, (rlim_t)MOST_MAPPED_FILES) / worker_count, 1U);
+}
+
+int worker_run(void *argument)
+{
+    struct worker *worker = argument;
+    const struct settings *settings = worker->settings;
+    char name[16];
+    snprintf(name, sizeof name, "worker-%d", (uint8_t)worker->index);
+    pthread_setname_np(pthread_self(), name);
+    enum heap_pages pages = heap_use_own_arena();
+    log_info("worker %d runs on CPU %d, with its heap on %s", worker->index,
+             settings->worker_cpus[worker->index], heap_pages_name(pages));
+
+    worker->records_reader = records_reader_new();
+    worker->log_host = log_host_new(&(struct log_host_options){
+        .flushes = &worker->lanes[LANE_FLUSHES].executor,
+        .files = &worker->lanes[LANE_FILES].executor,
+        .background = &worker->lanes[LANE_BACKGROUND].executor,
+        .max_open_files = share_of_open_files(settings->worker_count),
+    });
+    if (worker->dataplane->port)
+        join_port(worker, worker->dataplane->port);
+
+    loop_run(&worker->loop, settings->worker_spin_us == SETTINGS_SPIN_FOR_EVER
+                                ? NEVER_NS
+                                : settings->worker_spin_us * MICROSECOND_NS);
+
+    if (worker->loop.port)
+        port_leave(worker->loop.port);
+    log_host_free(worker->log_host);
+    records_reader_free(worker->records_reader);
+    return 0;
+}
+
+struct worker *worker_new(struct dataplane *dataplane, int index, struct error *error)
+{
+    const struct settings *settings = dataplane->settings;
+    struct worker *worker = memory_isolated(sizeof *worker);
+    if (loop_init(&worker->loop, dataplane->mailboxes[index], error) < 0) {
+        free(worker);
+        return NULL;
+    }
+    worker->index = index;
+    worker->dataplane = dataplane;
+    worker->settings = settings;
+    list_init(&worker->connections);
+    list_init(&worker->unrecorded);
+    worker->checkpoint_timer.expired = partitions_checkpoint;
+
+    /* The last quarter is left for replies and small requests, which never wait. */
+    size_t share_bytes = settings->memory_limit_bytes / settings->worker_count;
+    budget_init(&worker->frame_budget, &worker->loop, share_bytes / 2);
+    budget_init(&worker->session_budget, &worker->loop, share_bytes / 4);
+    for (enum lane lane = 0; lane < LANE_COUNT; lane++)
+        helper_lane_init(&worker->lanes[lane], dataplane->helpers[lane], worker->loop.mailbox);
+    return worker;
+}
+
+void worker_free(struct worker *worker)
+{
+    loop_release(&worker->loop);
+    free(worker->port_listeners);
+    free(worker);
+}

@@ -1,0 +1,58 @@
+/* A worker: a DPDK lcore that runs a loop over its own connections and its own partitions.
+ *
+ * Only its own thread touches it, but for `connection_count`.
+ */
+#pragma once
+
+#include <stdalign.h>
+#include <stdatomic.h>
+
+#include "common/logger.h"
+#include "dataplane/budget.h"
+#include "dataplane/helpers.h"
+#include "dataplane/net/stream.h"
+
+enum lane { LANE_FLUSHES, LANE_FILES, LANE_BACKGROUND, LANE_COUNT };
+
+struct worker {
+    struct loop loop;
+    int index;
+    struct dataplane *dataplane;
+    const struct settings *settings;
+    struct catalog_view *catalog;
+
+    struct list connections;
+    uint64_t connections_served;
+    struct budget frame_budget;
+    struct budget session_budget;
+    uint64_t sessions_opened;
+    struct records_reader *records_reader;
+    struct log_limit bad_client_lines;
+    struct port_listener *port_listeners;
+    bool draining; /* it takes no more connections */
+
+    int partition_count;
+    struct log_host *log_host;
+    struct list unrecorded; /* partitions with appends since their last checkpoint, oldest first */
+    struct timer checkpoint_timer;
+
+    /* Other threads read these. */
+    alignas(CACHE_LINE) struct helper_lane lanes[LANE_COUNT];
+    atomic_int connection_count; /* with those on their way here */
+};
+
+/* Hands a message to another thread, or delivers it at once if `to` is this worker. */
+static inline void worker_send(struct worker *worker, int to, struct message *message)
+{
+    if (to == worker->index)
+        message->deliver(message);
+    else
+        mailbox_send(worker->loop.mailbox, to, message);
+}
+
+/* These two are for dataplane.c, on the control thread. */
+struct worker *worker_new(struct dataplane *dataplane, int index, struct error *error);
+void worker_free(struct worker *worker);
+
+/* The lcore's whole life. */
+int worker_run(void *argument);
