@@ -1,0 +1,77 @@
+/* The dispatch table, and ApiVersions, which reads it out. */
+#include "control/apis.h"
+
+#include "common/wire/apis.h"
+#include "dataplane/data_apis.h"
+
+static void api_versions_handle(struct request *request);
+
+#define ON_CONTROL .on_control_thread = true
+
+static const struct handler table[] = {
+    [API_PRODUCE] = {&wire_produce, produce_handle, .overlaps = true},
+    [API_FETCH] = {&wire_fetch, fetch_handle, .overlaps = false},
+    [API_LIST_OFFSETS] = {&wire_list_offsets, list_offsets_handle, .overlaps = false},
+    [API_METADATA] = {&wire_metadata, metadata_handle, ON_CONTROL},
+    [API_FIND_COORDINATOR] = {&wire_find_coordinator, find_coordinator_handle, ON_CONTROL},
+    [API_VERSIONS] = {&wire_api_versions, api_versions_handle, ON_CONTROL},
+    [API_CREATE_TOPICS] = {&wire_create_topics, create_topics_handle, ON_CONTROL},
+    [API_DELETE_TOPICS] = {&wire_delete_topics, delete_topics_handle, ON_CONTROL},
+    [API_INIT_PRODUCER_ID] = {&wire_init_producer_id, init_producer_id_handle, ON_CONTROL},
+};
+
+struct handlers apis_handlers(struct broker *broker)
+{
+    return (struct handlers){table, count_of(table), broker};
+}
+
+/* Letters and digits, with dots and dashes inside. */
+static bool is_software_name(struct wire_string text)
+{
+    for (int32_t i = 0; i < text.length; i++) {
+        bool inside = i > 0 && i < text.length - 1;
+        if (!g_ascii_isalnum(text.data[i]) &&
+            !(inside && (text.data[i] == '.' || text.data[i] == '-')))
+            return false;
+    }
+    return text.length > 0;
+}
+
+static enum kafka_error check_greeting(const struct request *request)
+{
+    enum { FIRST_VERSION_WITH_SOFTWARE = 3 };
+    const struct broker *broker = broker_of(request);
+    const struct api_versions_request *body = request->body;
+    if (request->header.unsupported_version)
+        return ERR_UNSUPPORTED_VERSION;
+    if (request->header.version >= FIRST_VERSION_WITH_SOFTWARE &&
+        !(is_software_name(body->client_software_name) &&
+          is_software_name(body->client_software_version)))
+        return ERR_INVALID_REQUEST;
+
+    /* A client may say which node it believes this to be (KIP-1242). */
+    if ((body->cluster_id.data != NULL) != (body->node_id != -1))
+        return ERR_INVALID_REQUEST;
+    if (body->cluster_id.data &&
+        (body->node_id != broker->settings->node_id ||
+         !wire_string_equal(body->cluster_id, wire_string_from(broker->cluster_id.text))))
+        return ERR_REBOOTSTRAP_REQUIRED;
+    return ERR_NONE;
+}
+
+static void api_versions_handle(struct request *request)
+{
+    struct api_versions_response_api apis[count_of(table)];
+    struct api_versions_response response = api_versions_response_defaults();
+    response.error_code = check_greeting(request);
+    response.api_keys.items = apis;
+    for (size_t key = 0; key < count_of(table); key++) {
+        /* A client that asked in too new a version needs to hear of this API alone. */
+        const struct wire_api *api = table[key].api;
+        if (api && (response.error_code == ERR_NONE ||
+                    (response.error_code == ERR_UNSUPPORTED_VERSION && key == API_VERSIONS)))
+            apis[response.api_keys.count++] =
+                (struct api_versions_response_api){api->key, api->min_version, api->max_version};
+    }
+    request_reply(request, &response);
+}

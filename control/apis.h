@@ -1,0 +1,12 @@
+/* The APIs that the broker serves, and the handlers that run on the control thread. */
+#pragma once
+
+#include "control/broker.h"
+
+struct handlers apis_handlers(struct broker *broker);
+
+void metadata_handle(struct request *request);
+void create_topics_handle(struct request *request);
+void delete_topics_handle(struct request *request);
+void find_coordinator_handle(struct request *request);
+void init_producer_id_handle(struct request *request);

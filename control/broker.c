@@ -1,0 +1,168 @@
+#include "control/broker.h"
+
+#include <glib-unix.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+
+#include "control/apis.h"
+#include "control/listeners.h"
+#include "control/producer_ids.h"
+#include "control/store.h"
+#include "control/topics.h"
+#include "storage/folder.h"
+
+static gboolean empty_wake_fd(int fd, GIOCondition condition, void *unused)
+{
+    (void)condition;
+    (void)unused;
+    eventfd_t rings;
+    eventfd_read(fd, &rings);
+    return G_SOURCE_CONTINUE;
+}
+
+static void raise_flag(void *flag)
+{
+    *(bool *)flag = true;
+}
+
+/* The control thread's loop: GLib's, with the mailbox served around it. */
+static void turn_until(struct broker *broker, const bool *flag)
+{
+    struct mailbox *mailbox = dataplane_mailbox(broker->dataplane);
+    while (!*flag) {
+        mailbox_flush(mailbox);
+        bool may_sleep = mailbox_may_sleep(mailbox);
+        g_main_context_iteration(NULL, may_sleep);
+        mailbox_awake(mailbox);
+        if (mailbox_receive(mailbox) == 0 && !may_sleep)
+            sched_yield();
+    }
+}
+
+static void call_workers(struct broker *broker, void (*run)(struct worker_call *call))
+{
+    bool done = false;
+    dataplane_broadcast(broker->dataplane, run, NULL, raise_flag, &done);
+    turn_until(broker, &done);
+}
+
+static void wait_for(struct broker *broker,
+                     void (*begin)(struct topics *topics, void (*done)(void *), void *context))
+{
+    bool done = false;
+    begin(broker->topics, raise_flag, &done);
+    turn_until(broker, &done);
+}
+
+static int open_data(struct broker *broker, struct error *error)
+{
+    const struct settings *settings = broker->settings;
+    struct folder *folder = broker->folder =
+        folder_open(settings->data_folder, settings->node_id, error);
+    if (!folder)
+        return -1;
+    broker->store =
+        folder->is_new ? store_create(folder->path, error) : store_open(folder->path, error);
+    if (!broker->store || (folder->is_new && folder_commit(folder, error) < 0))
+        return -1;
+    broker->cluster_id = uuid_format(folder->cluster_id);
+    broker->topics = topics_open(broker, error);
+    return broker->topics ? 0 : -1;
+}
+
+/* Threads inherit the mask, so this comes before any that lasts. Until then a signal ends the
+ * process at once, which is safe at any moment. */
+static int take_signals(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    int fd = signalfd(-1, &signals, SFD_CLOEXEC);
+    require(fd >= 0);
+    return fd;
+}
+
+static gboolean note_signal(int fd, GIOCondition condition, void *flag)
+{
+    (void)condition;
+    close(fd);
+    raise_flag(flag);
+    return G_SOURCE_REMOVE;
+}
+
+static void raise_file_limit(void)
+{
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static int start(struct broker *broker, bool *signalled, struct error *error)
+{
+    raise_file_limit();
+    /* Clients that come early wait in the backlog until every topic is known. */
+    broker->listeners = listeners_bind(broker->settings, error);
+    if (!broker->listeners || open_data(broker, error) < 0)
+        return -1;
+
+    g_unix_fd_add(take_signals(), G_IO_IN, note_signal, signalled);
+    broker->handlers = apis_handlers(broker);
+    broker->dataplane = dataplane_new(broker->settings, &broker->handlers, error);
+    if (!broker->dataplane)
+        return -1;
+    struct mailbox *mailbox = dataplane_mailbox(broker->dataplane);
+    g_unix_fd_add(mailbox_wake_fd(mailbox), G_IO_IN, empty_wake_fd, NULL);
+    helper_lane_init(&broker->store_lane, helpers_start("store", 1), mailbox);
+    broker->producer_ids = producer_ids_new(broker);
+
+    dataplane_launch(broker->dataplane);
+    wait_for(broker, topics_start);
+    listeners_accept(broker->listeners, broker->dataplane);
+    return 0;
+}
+
+static int stop(struct broker *broker, struct error *error)
+{
+    listeners_stop(broker->listeners);
+    call_workers(broker, worker_drain);
+    wait_for(broker, topics_stop);
+    int result = topics_close(broker->topics, error);
+    call_workers(broker, worker_stop);
+
+    helpers_stop(broker->store_lane.pool);
+    dataplane_free(broker->dataplane);
+    producer_ids_free(broker->producer_ids);
+    listeners_free(broker->listeners);
+    store_close(broker->store);
+    folder_close(broker->folder);
+    return result;
+}
+
+int broker_run(const struct settings *settings, struct error *error)
+{
+    /* A start that fails is not unwound, since the process exits. */
+    static struct broker broker;
+    static bool signalled;
+    broker.settings = settings;
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    if (start(&broker, &signalled, error) < 0)
+        return -1;
+
+    g_autofree char *addresses = listeners_describe(broker.listeners);
+    printf("Millrace is ready on %s\n", addresses);
+    fflush(stdout);
+    turn_until(&broker, &signalled);
+
+    log_info("stopping");
+    if (stop(&broker, error) < 0)
+        return -1;
+    log_info("stopped");
+    return 0;
+}

@@ -1,0 +1,31 @@
+/* The broker: what the control thread owns, and its life from start to stop.
+ *
+ * Everything in control/ runs on that thread, unless said.
+ */
+#pragma once
+
+#include "dataplane/request.h"
+
+struct broker {
+    const struct settings *settings;
+    struct listeners *listeners;
+    struct folder *folder;
+    struct uuid_text cluster_id;
+
+    /* After the start, only jobs on this lane touch the store, one at a time. */
+    struct store *store;
+    struct helper_lane store_lane;
+
+    struct handlers handlers;
+    struct dataplane *dataplane;
+    struct topics *topics;
+    struct producer_ids *producer_ids;
+};
+
+/* Serves until SIGTERM or SIGINT, and then stops cleanly. After a failure, exit. */
+int broker_run(const struct settings *settings, struct error *error);
+
+static inline struct broker *broker_of(const struct request *request)
+{
+    return request->worker->dataplane->handlers->control;
+}
