@@ -1,12 +1,15 @@
 """Brokers as processes: Millrace on each rig, and Apache Kafka as the oracle."""
 
+import contextlib
 import os
 import re
 import select
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,11 +24,16 @@ BUILD = Path(os.environ.get("MILLRACE_BUILD", ROOT / "build"))
 FLAVOUR = os.environ.get("MILLRACE_FLAVOUR", "release")
 SANITIZED = FLAVOUR != "release"
 KAFKA_CLASS_PATH = f"{ROOT}/build/kafka/libs/*"
-# These JVMs live for seconds, so a quick start matters more than speed.
-JAVA = ["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", KAFKA_CLASS_PATH]
 
 READY = "Millrace is ready on "
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL): \w+Sanitizer|runtime error:")
+
+
+def java(main_class, *class_folders):
+    """The command that runs a class beside Kafka's jars, tuned for a life of seconds."""
+    class_path = ":".join(map(str, [KAFKA_CLASS_PATH, *class_folders]))
+    options = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-XX:-UsePerfData", "-Xmx1g"]
+    return [*TIED, "java", *options, "-cp", class_path, main_class]
 
 
 @dataclass(frozen=True)
@@ -82,6 +90,12 @@ class Broker:
         """A new Client, which is closed when the test ends."""
         self._clients.append(Client(self.host, self.port, **options))
         return self._clients[-1]
+
+    def cut_off_clients(self):
+        """Makes every Client fail with ConnectionError, also one that waits on another thread."""
+        for client in self._clients:
+            with contextlib.suppress(OSError):
+                client.socket.shutdown(socket.SHUT_RDWR)
 
     def disconnect_all(self):
         while self._clients:
@@ -183,13 +197,13 @@ class Millrace(Broker):
         assert complaints, done.stderr
         return "\n".join(complaints)
 
-    def stop(self, status=0):
+    def stop(self):
         """Stops it with SIGTERM, with its clients still connected, and checks that it went well."""
         self.process.send_signal(signal.SIGTERM)
         more_output, _ = self.process.communicate(timeout=PATIENCE_S)
         stopped, self.process = self.process, None
         self._check_sanitizers()
-        assert stopped.returncode == status
+        assert stopped.returncode == 0
         assert more_output == ""
 
     def restart(self, how="stop"):
@@ -199,6 +213,13 @@ class Millrace(Broker):
 
     def wait_for_log(self, text):
         wait_until(lambda: text in self.log, f'"{text}" in the log')
+
+    def port_counters(self):
+        """What the DPDK workers logged as they stopped, summed by name."""
+        totals = Counter()
+        for line in re.findall(r"DPDK worker \d+: (.*)", self.log):
+            totals.update({name: int(count) for name, count in re.findall(r"(\w+)=(\d+)", line)})
+        return dict(totals)
 
     def finish(self):
         """The end of every broker in a test that is still running: a clean stop."""
@@ -237,8 +258,8 @@ class Kafka(Broker):
     def start(self):
         file = self.folder / "server.properties"
         file.write_text("".join(f"{key}={value}\n" for key, value in self.settings.items()))
-        run(*JAVA, "kafka.tools.StorageTool", "format", "-t", self.CLUSTER_ID, "-c", file)
-        self._launch([*TIED, *JAVA, "-Xmx1g", "kafka.Kafka", file])
+        run(*java("kafka.tools.StorageTool"), "format", "-t", self.CLUSTER_ID, "-c", file)
+        self._launch([*java("kafka.Kafka"), file])
         wait_until(self._is_ready, "Kafka to start", timeout_s=90)
 
     def _is_ready(self):

@@ -22,10 +22,17 @@ class Trace:
         self._thread_names = thread_names
 
     @property
+    def text(self):
+        return self._path.read_text()
+
+    @property
     def calls(self):
         """The calls that have begun so far. Descriptors in `rest` come with their paths."""
-        found = re.findall(r"^(\d+) +(\w+)\((.*)", self._path.read_text(), re.MULTILINE)
-        return [Call(self._thread_names.get(int(id)), name, rest) for id, name, rest in found]
+        found = re.findall(r"^(\d+) +(\w+)\((.*)", self.text, re.MULTILINE)
+        return [Call(self._thread_names.get(int(id), ""), name, rest) for id, name, rest in found]
+
+    def calls_on(self, path):
+        return [call for call in self.calls if f"<{path}>" in call.rest]
 
     def wait_for(self, text):
         wait_until(lambda: any(text in call.rest for call in self.calls), f"a call on {text}")

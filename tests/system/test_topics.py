@@ -196,7 +196,7 @@ def test_deleting_a_topic_ends_the_fetches_that_wait_on_it(broker, client, parti
     assert waiter.fetch(partition).error in GONE
 
 
-@pytest.mark.differs_from_kafka("Kafka resolves a write's topic id before it takes the log")
+@pytest.mark.differs_from_kafka("Kafka finds a log by name, so it does not promise this")
 def test_topics_that_are_deleted_and_made_again_under_load_never_mix(broker, client):
     latest = [client.create_topic(4)]
     served = set()

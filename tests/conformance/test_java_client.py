@@ -1,0 +1,79 @@
+"""Kafka's Java producer, consumer and admin client work unchanged."""
+
+from pathlib import Path
+
+import pytest
+from harness.batches import CODEC_NAMES, CODECS, Record, batch, now_ms
+from harness.brokers import KAFKA_CLASS_PATH, java
+from harness.client import new_name
+from harness.processes import run
+from harness.waiting import wait_until
+
+pytestmark = pytest.mark.only("many")
+
+
+@pytest.fixture(scope="session")
+def classes(tmp_path_factory):
+    folder, source = tmp_path_factory.mktemp("classes"), Path(__file__).parent / "JavaClient.java"
+    run("javac", "-proc:none", "-cp", KAFKA_CLASS_PATH, "-d", folder, source)
+    return folder
+
+
+@pytest.fixture
+def java_client(broker, classes):
+    """Runs one command of JavaClient.java, and returns the words of each line that it prints."""
+
+    def command(*arguments):
+        done = run(*java("JavaClient", classes), broker.address, *arguments)
+        return [tuple(line.split()) for line in done.stdout.splitlines()]
+
+    return command
+
+
+def lines_for(client, topic, from_time=0):
+    return sorted(
+        (str(partition.index), str(record.offset), record.value.decode())
+        for partition in topic
+        for each in client.read_batches(partition)
+        for record in each.records
+        if record.timestamp >= from_time
+    )
+
+
+def test_the_producer_is_idempotent_with_every_codec_and_the_consumer_reads_it(
+    client, java_client, topic
+):
+    acknowledged = sorted(java_client("produce", topic.name, 5000, *CODEC_NAMES))
+    assert len(acknowledged) == 5000 * len(CODEC_NAMES)
+    assert lines_for(client, topic) == acknowledged
+    for partition in topic:
+        stored = list(client.read_batches(partition))
+        assert {each.codec for each in stored} == set(CODEC_NAMES)
+        assert all(each.producer_id >= 0 for each in stored)
+    assert sorted(java_client("consume", topic.name, 0)) == acknowledged
+
+
+def test_the_producer_makes_a_topic_by_writing_to_it(client, java_client):
+    name = new_name()
+    assert java_client("produce", name, 1, "none") == [("0", "0", "none-0")]
+    assert client.read_values(client.describe(name)[0]) == [b"none-0"]
+
+
+def test_the_consumer_seeks_to_a_time_inside_a_batch(client, java_client):
+    topic, start = client.create_topic(len(CODECS) + 1), now_ms() - 1000
+    records = [Record(b"%d" % at, timestamp=start + at) for at in range(10)]
+    for index, codec in enumerate(CODECS):
+        client.append(topic[index], batch(*records, codec=codec))
+    read = sorted(java_client("consume", topic.name, start + 7))
+    assert len(read) == 3 * len(CODECS)
+    assert read == lines_for(client, topic, start + 7)
+
+
+def test_the_admin_creates_lists_describes_and_deletes_a_topic(broker, client, java_client):
+    name = new_name()
+    created = java_client("create", name, 3)
+    id = client.describe(name).id.hex
+    assert created == [(id, "60000"), ("TopicExistsException",)]
+    assert java_client("describe", name) == [(id, "3", str(broker.port))] * 2
+    java_client("delete", name)
+    wait_until(lambda: not client.describe(name), "the topic to go")
