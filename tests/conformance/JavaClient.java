@@ -5,6 +5,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
+import java.util.stream.Stream;
 import org.apache.kafka.clients.admin.Admin;
 import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
@@ -32,11 +33,10 @@ public class JavaClient {
 
     public static void main(String[] words) throws Exception {
         var client = new JavaClient(words[0], words[2]);
-        var rest = List.of(words).subList(3, words.length);
         switch (words[1]) {
-            case "produce" -> client.produce(Integer.parseInt(rest.get(0)), rest.subList(1, rest.size()));
-            case "consume" -> client.consume(Long.parseLong(rest.get(0)));
-            case "create" -> client.create(Integer.parseInt(rest.get(0)));
+            case "produce" -> client.produce(Integer.parseInt(words[3]), words[4].split(","));
+            case "consume" -> client.consume(Long.parseLong(words[3]));
+            case "create" -> client.create(Integer.parseInt(words[3]));
             case "describe" -> client.describe();
             case "delete" -> client.delete();
             default -> throw new IllegalArgumentException(words[1]);
@@ -44,16 +44,16 @@ public class JavaClient {
     }
 
     /** Writes `count` keyed records with each codec, and prints "partition offset value". */
-    private void produce(int count, List<String> codecs) throws Exception {
+    private void produce(int count, String[] codecs) throws Exception {
         var text = new StringSerializer();
         for (String codec : codecs) {
             settings.put("compression.type", codec);
             try (var producer = new KafkaProducer<>(settings, text, text)) {
                 var sent = new ArrayList<Future<RecordMetadata>>();
                 for (int i = 0; i < count; i++)
-                    sent.add(producer.send(new ProducerRecord<>(topic, "key" + i, codec + "-" + i)));
+                    sent.add(producer.send(new ProducerRecord<>(topic, "key" + i, codec + i)));
                 for (int i = 0; i < count; i++)
-                    print(sent.get(i).get().partition(), sent.get(i).get().offset(), codec + "-" + i);
+                    print(sent.get(i).get().partition(), sent.get(i).get().offset(), codec + i);
             }
         }
     }
@@ -69,7 +69,8 @@ public class JavaClient {
             var ends = consumer.endOffsets(times.keySet());
             consumer.offsetsForTimes(times).forEach((partition, found) ->
                 consumer.seek(partition, found == null ? ends.get(partition) : found.offset()));
-            while (ends.keySet().stream().anyMatch(each -> consumer.position(each) < ends.get(each)))
+            var partitions = ends.keySet();
+            while (partitions.stream().anyMatch(each -> consumer.position(each) < ends.get(each)))
                 for (var record : consumer.poll(Duration.ofMillis(100)))
                     print(record.partition(), record.offset(), record.value());
         }
@@ -77,10 +78,12 @@ public class JavaClient {
 
     /** Prints the new topic's id and a setting, and then the error from making it again. */
     private void create(int partitions) throws Exception {
-        var wanted = new NewTopic(topic, partitions, (short) 1).configs(Map.of("segment.ms", "60000"));
+        var wanted = new NewTopic(topic, partitions, (short) 1);
+        wanted.configs(Map.of("segment.ms", "60000"));
         try (var admin = Admin.create(settings)) {
             var created = admin.createTopics(List.of(wanted));
-            print(hex(created.topicId(topic).get()), created.config(topic).get().get("segment.ms").value());
+            var setting = created.config(topic).get().get("segment.ms");
+            print(hex(created.topicId(topic).get()), setting.value());
             try {
                 admin.createTopics(List.of(wanted)).all().get();
             } catch (ExecutionException refusal) {
@@ -94,9 +97,12 @@ public class JavaClient {
         try (var admin = Admin.create(settings)) {
             var id = admin.listTopics().namesToListings().get().get(topic).topicId();
             var byName = admin.describeTopics(List.of(topic)).allTopicNames().get().get(topic);
-            var byId = admin.describeTopics(TopicCollection.ofTopicIds(List.of(id))).allTopicIds().get().get(id);
-            for (var found : List.of(byName, byId))
-                print(hex(found.topicId()), found.partitions().size(), found.partitions().get(0).leader().port());
+            var ids = TopicCollection.ofTopicIds(List.of(id));
+            var byId = admin.describeTopics(ids).allTopicIds().get().get(id);
+            for (var found : List.of(byName, byId)) {
+                var partitions = found.partitions();
+                print(hex(found.topicId()), partitions.size(), partitions.get(0).leader().port());
+            }
         }
     }
 
@@ -111,6 +117,6 @@ public class JavaClient {
     }
 
     private static void print(Object... values) {
-        System.out.println(String.join(" ", List.of(values).stream().map(String::valueOf).toList()));
+        System.out.println(String.join(" ", Stream.of(values).map(String::valueOf).toList()));
     }
 }

@@ -43,7 +43,7 @@ def lines_for(client, topic, from_time=0):
 def test_the_producer_is_idempotent_with_every_codec_and_the_consumer_reads_it(
     client, java_client, topic
 ):
-    acknowledged = sorted(java_client("produce", topic.name, 5000, *CODEC_NAMES))
+    acknowledged = sorted(java_client("produce", topic.name, 5000, ",".join(CODEC_NAMES)))
     assert len(acknowledged) == 5000 * len(CODEC_NAMES)
     assert lines_for(client, topic) == acknowledged
     for partition in topic:
@@ -55,8 +55,8 @@ def test_the_producer_is_idempotent_with_every_codec_and_the_consumer_reads_it(
 
 def test_the_producer_makes_a_topic_by_writing_to_it(client, java_client):
     name = new_name()
-    assert java_client("produce", name, 1, "none") == [("0", "0", "none-0")]
-    assert client.read_values(client.describe(name)[0]) == [b"none-0"]
+    assert java_client("produce", name, 1, "none") == [("0", "0", "none0")]
+    assert client.read_values(client.describe(name)[0]) == [b"none0"]
 
 
 def test_the_consumer_seeks_to_a_time_inside_a_batch(client, java_client):

@@ -24,7 +24,7 @@ def test_producer_performance_writes_every_record(broker, client, topic, acks):
 
 def assert_dumped(segments, values):
     done = run(
-        *java("kafka.tools.DumpLogSegments"),
+        *java("org.apache.kafka.tools.DumpLogSegments"),
         *("--deep-iteration", "--print-data-log", "--files", ",".join(map(str, segments))),
     )
     dumped = re.findall(r"^\| offset: (\d+) .* key: (\w+) payload: (.*)", done.stdout, re.MULTILINE)
