@@ -10,7 +10,8 @@ enum heap_pages {
 };
 
 /* From now on the calling thread's malloc draws on an arena that no other thread allocates from.
- * Any thread may still free. Call it once, on a thread that lasts as long as the process. */
+ * Any thread may still free. What lies unused for ten seconds goes back to the system, unless it is
+ * on reserved pages. Call it once, on a thread that lasts as long as the process. */
 enum heap_pages heap_use_own_arena(void);
 
 /* For the start-up log, such as "transparent huge pages". */

@@ -14,8 +14,10 @@
 
 #include "common/memory.h"
 #include "common/settings/properties.h"
+#include "storage/disk.h"
 
-enum { FORMAT_VERSION = 1 };
+/* Room is left for the names of a partition folder and of a file in it. */
+enum { FORMAT_VERSION = 1, MAX_PATH_BYTES = PATH_MAX - 2 * (NAME_MAX + 1) - 1 };
 
 static const char identity_name[] = "millrace.properties";
 static const char draft_name[] = "millrace.properties.new";
@@ -29,25 +31,32 @@ static char *path_in(const struct folder *folder, const char *name)
 
 static int flush_entries(const char *path, struct error *error)
 {
-    int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int result = fd < 0 || fsync(fd) < 0 ? error_from_errno(error, "cannot flush %s", path) : 0;
-    if (fd >= 0)
-        close(fd);
-    return result;
+    return disk_flush_folder(path) < 0 ? error_from_errno(error, "cannot flush %s", path) : 0;
+}
+
+static void add_name(const char *name, void *names)
+{
+    if (!g_str_equal(name, ".") && !g_str_equal(name, ".."))
+        g_ptr_array_add(names, g_strdup(name));
 }
 
 static GPtrArray *list_names(const char *path, struct error *error)
 {
-    g_autoptr(GError) failure = NULL;
-    g_autoptr(GDir) entries = g_dir_open(path, 0, &failure);
-    if (!entries) {
-        error_set(error, "%s", failure->message);
-        return NULL;
-    }
-    GPtrArray *names = g_ptr_array_new_with_free_func(g_free);
-    for (const char *name; (name = g_dir_read_name(entries));)
-        g_ptr_array_add(names, g_strdup(name));
-    return names;
+    g_autoptr(GPtrArray) names = g_ptr_array_new_with_free_func(g_free);
+    if (disk_list(path, add_name, names) == 0)
+        return g_steal_pointer(&names);
+    error_from_errno(error, "cannot list %s", path);
+    return NULL;
+}
+
+static int unusable(const char *path, struct error *error)
+{
+    if (errno == EACCES)
+        return error_set(error, "cannot use %s for data: %s; let user %d write there, or %s", path,
+                         g_strerror(errno), (int)geteuid(), choose_another);
+    return error_set(error, "cannot use %s for data: %s; %s", path,
+                     errno == ENOTDIR ? "it is a file, or is under one" : g_strerror(errno),
+                     choose_another);
 }
 
 /* Makes the folder and its missing parents, durably. */
@@ -59,7 +68,7 @@ static int make_missing(const char *path, struct error *error)
     if (make_missing(parent, error) < 0)
         return -1;
     if (mkdir(path, S_IRWXU) < 0 && errno != EEXIST)
-        return error_from_errno(error, "cannot make %s for log.dirs", path);
+        return unusable(path, error);
     return flush_entries(parent, error);
 }
 
@@ -68,11 +77,8 @@ static int make_missing(const char *path, struct error *error)
 static int lock(struct folder *folder, struct error *error)
 {
     folder->lock_fd = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder->lock_fd < 0 && errno == ENOTDIR)
-        return error_set(error, "%s is not a folder; %s", folder->path, choose_another);
     if (folder->lock_fd < 0 || faccessat(AT_FDCWD, folder->path, W_OK | X_OK, AT_EACCESS) < 0)
-        return error_set(error, "cannot use the data folder %s: %s; let user %d write to it, or %s",
-                         folder->path, g_strerror(errno), (int)geteuid(), choose_another);
+        return unusable(folder->path, error);
 
     if (flock(folder->lock_fd, LOCK_EX | LOCK_NB) == 0) {
         fcntl(folder->lock_fd, F_OFD_SETLK,
@@ -146,19 +152,19 @@ static int adopt(struct folder *folder, struct error *error)
 static int write_draft(const struct folder *folder, const char *text, struct error *error)
 {
     g_autofree char *path = path_in(folder, draft_name);
-    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
-    int result = fd < 0 || dprintf(fd, "%s", text) < 0 || fsync(fd) < 0
+    int fd = disk_open(path, DISK_EMPTIED);
+    int result = fd < 0 || disk_write(fd, text, strlen(text), 0) < 0 || disk_flush(fd) < 0
                      ? error_from_errno(error, "cannot write %s", path)
                      : folder_flush(folder, error);
     if (fd >= 0)
-        close(fd);
+        disk_close(fd);
     return result;
 }
 
 static int remove_file(const char *parent, const char *name, struct error *error)
 {
     g_autofree char *path = g_build_filename(parent, name, NULL);
-    return unlink(path) < 0 ? error_from_errno(error, "cannot remove %s", path) : 0;
+    return disk_remove(path) < 0 ? error_from_errno(error, "cannot remove %s", path) : 0;
 }
 
 static bool has_name(GPtrArray *names, const char *name)
@@ -197,15 +203,25 @@ static int begin(struct folder *folder, GPtrArray *names, struct error *error)
         if (g_str_has_prefix(names->pdata[i], FOLDER_STORE_NAME) &&
             remove_file(folder->path, names->pdata[i], error) < 0)
             return -1;
+    /* This fails for a volume that another user owns, and then its permissions are their choice. */
+    fchmod(folder->lock_fd, S_IRWXU);
     folder->is_new = true;
     folder->id = uuid_random();
     folder->cluster_id = uuid_random();
     return write_draft(folder, "", error);
 }
 
-static int take(struct folder *folder, struct error *error)
+static int take(struct folder *folder, const char *path, struct error *error)
 {
-    if (make_missing(folder->path, error) < 0 || lock(folder, error) < 0)
+    if (make_missing(path, error) < 0)
+        return -1;
+    folder->path = realpath(path, NULL);
+    if (!folder->path)
+        return unusable(path, error);
+    if (strlen(folder->path) > MAX_PATH_BYTES)
+        return error_set(error, "the data folder's path is over %d bytes; %s", MAX_PATH_BYTES,
+                         choose_another);
+    if (lock(folder, error) < 0)
         return -1;
     g_autoptr(GPtrArray) names = list_names(folder->path, error);
     if (!names)
@@ -216,9 +232,8 @@ static int take(struct folder *folder, struct error *error)
 struct folder *folder_open(const char *path, int32_t node_id, struct error *error)
 {
     struct folder *folder = memory_new(struct folder);
-    *folder = (struct folder){
-        .path = g_canonicalize_filename(path, NULL), .node_id = node_id, .lock_fd = -1};
-    if (take(folder, error) == 0)
+    *folder = (struct folder){.node_id = node_id, .lock_fd = -1};
+    if (take(folder, path, error) == 0)
         return folder;
     folder_close(folder);
     return NULL;
@@ -236,7 +251,7 @@ int folder_commit(struct folder *folder, struct error *error)
         return -1;
     g_autofree char *draft = path_in(folder, draft_name);
     g_autofree char *identity = path_in(folder, identity_name);
-    if (rename(draft, identity) < 0)
+    if (disk_rename(draft, identity) < 0)
         return error_from_errno(error, "cannot rename %s", draft);
     return folder_flush(folder, error);
 }
@@ -245,7 +260,7 @@ void folder_close(struct folder *folder)
 {
     if (folder->lock_fd >= 0)
         close(folder->lock_fd);
-    g_free(folder->path);
+    free(folder->path);
     free(folder);
 }
 

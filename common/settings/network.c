@@ -39,10 +39,11 @@ static void resolve_dpdk(struct setting_values *values, struct dpdk_settings *dp
     dpdk->device = device.text;
     dpdk->mtu = (int32_t)mtu.number;
     if (!device.text) {
-        const struct setting_value *dependants[] = {&address, &gateway, &mtu};
-        for (size_t i = 0; i < count_of(dependants); i++)
-            if (dependants[i]->origin)
-                values_problem(values, dependants[i], "there is no port; set dpdk.device too");
+        const struct setting_value *stray = address.text   ? &address
+                                            : gateway.text ? &gateway
+                                                           : &mtu;
+        if (!setting_is_default(table_get(SCOPE_BROKER, stray->key), stray))
+            values_problem(values, stray, "there is no port; set dpdk.device too");
         return;
     }
 
@@ -63,8 +64,9 @@ static void resolve_dpdk(struct setting_values *values, struct dpdk_settings *dp
 
 static bool parse_endpoint(const char *text, struct arena *arena, struct endpoint *endpoint)
 {
-    g_auto(GStrv) parts = g_regex_split_simple(
-        "^([\\w.-]+)://(?|\\[([\\w:.%-]+)\\]|([\\w.-]*)):(\\d+)$", text, G_REGEX_RAW, 0);
+    static const char pattern[] =
+        "^([a-z0-9_.-]+)://(?|\\[([a-z0-9_:.%-]+)\\]|([a-z0-9_.-]*)):(.+)$";
+    g_auto(GStrv) parts = g_regex_split_simple(pattern, text, G_REGEX_RAW | G_REGEX_CASELESS, 0);
     guint64 port;
     if (g_strv_length(parts) < 4 || strlen(parts[2]) > MAX_HOST_BYTES ||
         !g_ascii_string_to_unsigned(parts[3], 10, 0, UINT16_MAX, &port, NULL))

@@ -70,22 +70,23 @@ const char *setting_describe(const struct setting *setting, struct arena *arena)
 
 /* Each of these returns the value's one spelling, for the caller to free, or NULL. */
 
-static char *parse_choice(const char *choices, const char *text, enum setting_case choice_case)
+static char *parse_choice(const char *choices, const char *text, enum setting_strictness strictness)
 {
     if (!choices)
         return g_strdup(text);
     g_auto(GStrv) items = setting_split(choices);
     for (char **item = items; *item; item++)
-        if ((choice_case == SETTING_ANY_CASE ? g_ascii_strcasecmp : strcmp)(*item, text) == 0)
+        if ((strictness == SETTING_LENIENT ? g_ascii_strcasecmp : strcmp)(*item, text) == 0)
             return g_strdup(*item);
     return NULL;
 }
 
-static char *parse_list(const char *choices, const char *text, enum setting_case choice_case)
+static char *parse_list(const char *choices, const char *text, enum setting_strictness strictness)
 {
-    g_auto(GStrv) items = setting_split(text);
+    g_auto(GStrv) items =
+        strictness == SETTING_STRICT ? g_strsplit(text, ",", -1) : setting_split(text);
     for (char **item = items; *item; item++) {
-        char *choice = parse_choice(choices, *item, choice_case);
+        char *choice = parse_choice(choices, g_strstrip(*item), strictness);
         if (!choice)
             return NULL;
         g_free(*item);
@@ -114,19 +115,20 @@ static char *parse_real(const struct setting *setting, const char *text)
     return g_strdup(text);
 }
 
-static char *parse(const struct setting *setting, const char *text, enum setting_case choice_case)
+static char *parse(const struct setting *setting, const char *text,
+                   enum setting_strictness strictness)
 {
     if (is_whole(setting))
         return parse_whole(setting, text);
     switch (setting->type) {
     case SETTING_BOOLEAN:
-        return parse_choice("true, false", text, SETTING_ANY_CASE);
+        return parse_choice("true, false", text, SETTING_LENIENT);
     case SETTING_DOUBLE:
         return parse_real(setting, text);
     case SETTING_LIST:
-        return parse_list(setting->choices, text, choice_case);
+        return parse_list(setting->choices, text, strictness);
     default:
-        return parse_choice(setting->choices, text, choice_case);
+        return parse_choice(setting->choices, text, strictness);
     }
 }
 
@@ -141,15 +143,16 @@ static void fill(const struct setting *setting, const char *spelling, struct set
         value->number = g_ascii_strtoll(spelling, NULL, 10);
 }
 
-int setting_parse(const struct setting *setting, const char *text, enum setting_case choice_case,
-                  struct arena *arena, struct setting_value *value, struct error *error)
+int setting_parse(const struct setting *setting, const char *text,
+                  enum setting_strictness strictness, struct arena *arena,
+                  struct setting_value *value, struct error *error)
 {
     g_autofree char *trimmed = g_strstrip(g_strdup(text));
     if (!*trimmed && !setting->fallback) {
         value->text = NULL;
         return 0;
     }
-    g_autofree char *spelling = parse(setting, trimmed, choice_case);
+    g_autofree char *spelling = parse(setting, trimmed, strictness);
     if (!spelling)
         return error_set(error, "expected %s, not \"%.100s\"", setting_describe(setting, arena),
                          trimmed);

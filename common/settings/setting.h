@@ -53,11 +53,13 @@ struct setting_value {
     const char *origin; /* "file:line" or "--override"; NULL for a default */
 };
 
-enum setting_case { SETTING_EXACT_CASE, SETTING_ANY_CASE };
+/* Lenient reading lets pass a choice in the wrong letter case, and a stray comma in a list. */
+enum setting_strictness { SETTING_STRICT, SETTING_LENIENT };
 
 /* Fills `text`, `number` and `real`. The error says what is wrong, without the setting's name. */
-int setting_parse(const struct setting *setting, const char *text, enum setting_case choice_case,
-                  struct arena *arena, struct setting_value *value, struct error *error);
+int setting_parse(const struct setting *setting, const char *text,
+                  enum setting_strictness strictness, struct arena *arena,
+                  struct setting_value *value, struct error *error);
 
 /* Its texts are constants. */
 struct setting_value setting_default(const struct setting *setting);

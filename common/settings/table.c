@@ -128,8 +128,8 @@ int table_read(enum scope scope, const char *name, const char *text, struct aren
     if (!text)
         return error_set(error, "%s: the value is null; give one, or leave the setting out", name);
     /* People type the broker's file. Topics get Kafka's exact rules, which programs rely on. */
-    enum setting_case choice_case = scope == SCOPE_TOPIC ? SETTING_EXACT_CASE : SETTING_ANY_CASE;
-    if (setting_parse(setting, text, choice_case, arena, value, error) < 0)
+    enum setting_strictness strictness = scope == SCOPE_TOPIC ? SETTING_STRICT : SETTING_LENIENT;
+    if (setting_parse(setting, text, strictness, arena, value, error) < 0)
         return error_wrap(error, "%.*s", NAME_BYTES, name);
 
     if (row->group->treatment != TREATMENT_REFUSED || setting_is_default(setting, value))

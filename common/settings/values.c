@@ -148,7 +148,7 @@ static void accept_entry(struct setting_values *values, struct entry *entry)
     }
     if (!value.text)
         return;
-    if (row.group->treatment == TREATMENT_HONOURED && shell_habit(value.text)) {
+    if (row.group->treatment != TREATMENT_REFUSED && shell_habit(value.text)) {
         values_problem(values, &value, "%s", shell_habit(value.text));
         return;
     }
