@@ -165,15 +165,19 @@ static struct topic_record *deletion_records(const GPtrArray *topics)
 
 int topic_files_condemn(const struct broker *broker, const GPtrArray *topics, struct error *error)
 {
-    g_autofree struct topic_record *records = deletion_records(topics);
-    return topic_records_put(broker->store, records, (int)topics->len, error);
+    struct topic_record *records = deletion_records(topics);
+    int result = topic_records_put(broker->store, records, (int)topics->len, error);
+    g_free(records);
+    return result;
 }
 
 int topic_files_remove(const struct broker *broker, const GPtrArray *topics, struct error *error)
 {
-    g_autofree struct topic_record *records = deletion_records(topics);
     abandon_logs(topics);
-    return purge(broker, records, (int)topics->len, error);
+    struct topic_record *records = deletion_records(topics);
+    int result = purge(broker, records, (int)topics->len, error);
+    g_free(records);
+    return result;
 }
 
 static int compare_with_folders(const struct broker *broker, const struct topic_record *records,

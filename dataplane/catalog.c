@@ -93,9 +93,8 @@ struct topic *catalog_by_id(const struct catalog *catalog, struct uuid id)
 struct topic_match catalog_match(const struct catalog *catalog, bool by_id, struct wire_string name,
                                  struct uuid id)
 {
-    if (by_id)
-        return (struct topic_match){catalog_by_id(catalog, id), ERR_UNKNOWN_TOPIC_ID};
-    return (struct topic_match){catalog_by_name(catalog, name), ERR_UNKNOWN_TOPIC_OR_PARTITION};
+    return (struct topic_match){by_id ? catalog_by_id(catalog, id) : catalog_by_name(catalog, name),
+                                by_id};
 }
 
 static void adopt_catalog(struct worker_call *call)

@@ -65,8 +65,8 @@ gboolean catalog_same_name(gconstpointer a, gconstpointer b);
 
 /* A topic as a request names it: by id in newer versions, when `name` is not sent. */
 struct topic_match {
-    const struct topic *topic;
-    enum kafka_error unknown; /* what to answer without one */
+    const struct topic *topic; /* or NULL */
+    bool by_id;
 };
 
 struct topic_match catalog_match(const struct catalog *catalog, bool by_id, struct wire_string name,
@@ -77,7 +77,7 @@ static inline enum kafka_error topic_match_partition(struct topic_match match, i
                                                      const struct placement **placement)
 {
     if (!match.topic)
-        return match.unknown;
+        return match.by_id ? ERR_UNKNOWN_TOPIC_ID : ERR_UNKNOWN_TOPIC_OR_PARTITION;
     if (index < 0 || index >= match.topic->partition_count)
         return ERR_UNKNOWN_TOPIC_OR_PARTITION;
     *placement = &match.topic->placements[index];

@@ -133,6 +133,7 @@ void dataplane_broadcast(struct dataplane *dataplane, void (*run)(struct worker_
                          void *argument, void (*done)(void *context), void *context)
 {
     int count = dataplane->worker_count;
+    require(count > 0);
     struct broadcast *broadcast =
         memory_alloc(sizeof *broadcast + count * sizeof(struct worker_call));
     *broadcast = (struct broadcast){run, done, context, count};

@@ -107,7 +107,7 @@ static bool make_room(struct frames *frames)
     size_t size = reserve(frames, needed);
     /* Whoever waits must hold nothing that others wait for, so the start moves to a free block. */
     bool waits = size == 0;
-    if (waits && !old->budget)
+    if (waits && !frames_hold_budget(frames))
         return false;
     if (waits)
         size = sizeof *old + held;
@@ -117,7 +117,7 @@ static bool make_room(struct frames *frames)
         (struct frame_block){.budget = size > LARGEST_FREE_BLOCK && !waits ? frames->budget : NULL,
                              .references = 1,
                              .capacity = size - sizeof *block};
-    if (held > 0)
+    if (old)
         memcpy(block->bytes, old->bytes + frames->start, held);
     drop_block(frames);
     frames->block = block;
