@@ -178,15 +178,11 @@ def test_the_leader_epoch_in_metadata_is_the_one_that_is_checked(client, partiti
     assert client.fetch(partition, leader_epoch=epoch + 1).error == Error.UNKNOWN_LEADER_EPOCH
 
 
-def test_zstd_is_given_from_version_ten(client, partition):
+@pytest.mark.parametrize("version", [4, 9, 10])
+def test_zstd_is_given_to_versions_from_before_it(client, partition, version):
+    """kafka-python 2.0 writes and reads zstd, but fetches at version 4."""
     client.append(partition, batch(b"new", codec="zstd"))
-    assert values_in(client.fetch(partition, version=10).records) == [b"new"]
-
-
-@pytest.mark.differs_from_kafka("Kafka sends it, though such a client cannot read it")
-def test_zstd_is_withheld_from_older_versions(client, partition):
-    client.append(partition, batch(b"new", codec="zstd"))
-    assert client.fetch(partition, version=9).error == Error.UNSUPPORTED_COMPRESSION_TYPE
+    assert values_in(succeeded(client.fetch(partition, version=version)).records) == [b"new"]
 
 
 def test_the_broker_has_a_limit_of_its_own(own_broker):
