@@ -117,7 +117,7 @@ int store_list(struct store *store, const char *prefix, struct arena *arena,
     g_autoptr(sqlite3_stmt) statement =
         prepare(store, SELECT_RECORDS "WHERE key >= ?1 ORDER BY key", prefix, error);
     g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct store_record));
-    struct store_record record;
+    struct store_record record = {0};
     int result;
     while ((result = next_record(store, statement, arena, &record, error)) > 0 &&
            g_str_has_prefix(record.key, prefix))

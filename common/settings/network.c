@@ -93,8 +93,10 @@ static int parse_endpoints(struct setting_values *values, const struct setting_v
     const char *names = values_get(values, "controller.listener.names").text;
     g_autofree char *controllers = g_ascii_strup(names ? names : "", -1);
     g_auto(GStrv) items = setting_split(list->text);
-    if (g_strv_length(items) > SETTINGS_MAX_LISTENERS)
-        return values_problem(values, list, "there can be at most %d", SETTINGS_MAX_LISTENERS);
+    if (g_strv_length(items) > SETTINGS_MAX_LISTENERS) {
+        values_problem(values, list, "there can be at most %d", SETTINGS_MAX_LISTENERS);
+        return -1;
+    }
 
     int count = 0, result = 0;
     for (char **item = items; *item; item++) {

@@ -20,21 +20,18 @@ enum setting_type {
 struct setting {
     const char *name;       /* in the broker's file; NULL for one that only topics have */
     const char *topic_name; /* NULL for one that topics cannot override */
-    enum setting_type type;
-    const char *fallback; /* the default; NULL: none, and an empty value leaves it unset */
-
-    bool bounded; /* within the type's own range */
-    int64_t min, max;
-    bool refuses_zero;
-    const char *choices; /* with commas between; of a list, those of each item */
-
-    /* Synonyms follow their setting in the table. While it is unset, the first of them that is set
-     * stands in for it, times its scale if it has one. */
-    bool is_synonym;
-    int64_t scale;
-
-    bool live; /* nothing in the broker is built from it at the start, so it may change later */
+    const char *fallback;   /* the default; NULL: none, and an empty value leaves it unset */
     const char *help;
+    const char *choices; /* with commas between; of a list, those of each item */
+    int64_t min, max;    /* when `bounded`, and within the type's own range */
+    int64_t scale;       /* of a synonym in a coarser unit */
+    enum setting_type type;
+    bool bounded;
+    bool refuses_zero;
+    bool live; /* nothing in the broker is built from it at the start, so it may change later */
+    /* Synonyms follow their setting in the table. While it is unset, the first of them that is set
+     * stands in for it. */
+    bool is_synonym;
 };
 
 #define SETTING(key, kind, default_text, ...)                                          \

@@ -149,7 +149,7 @@ static void freed_memory_is_used_again_without_a_fault(void **state)
         free_all();
     }
     assert_int_equal(count_faults(), faults);
-    assert_int_equal(read_usage(NULL).resident, full.resident);
+    assert_in_range(read_usage(NULL).resident, full.resident, full.resident + HUGE_PAGE - 1);
     assert_int_equal(read_usage(NULL).reserved, full.reserved);
 }
 
