@@ -1,0 +1,20 @@
+/* A trial: one run of one workload, on a topic that lasts as long as it does. */
+#pragma once
+
+#include "perf/delays.h"
+#include "perf/engine.h"
+#include "perf/tally.h"
+#include "perf/workload.h"
+
+struct trial_result {
+    struct tally tally;
+    uint64_t elapsed_ns; /* from the first timed request to the last reply */
+    /* The share of that time in which this thread worked. Near 1, it was the limit. */
+    double generator_share;
+    /* Of a latency run: from when each record was due until the consumer had it. */
+    struct delays delays;
+};
+
+/* `workload` has passed workload_check. The topic is removed however the run ends. */
+int trial_run(struct engine *engine, const struct address *bootstrap,
+              const struct workload *workload, struct trial_result *result, struct error *error);

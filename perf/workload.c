@@ -1,0 +1,123 @@
+/* The named workloads, and the batch that each sends. */
+#include "perf/workload.h"
+
+#include <glib.h>
+#include <inttypes.h>
+
+#include "common/clock.h"
+#include "common/memory.h"
+#include "storage/batch_builder.h"
+
+enum {
+    /* The most that a batch's header and a record's framing add to one record. */
+    FRAMING_BYTES = BATCH_HEADER_BYTES + 20,
+    /* Kafka's default for socket.request.max.bytes. */
+    MAX_REQUEST_BYTES = 100 * MIB,
+};
+
+#define WORKLOAD(workload_name, workload_kind, ...)                                      \
+    {                                                                                    \
+        .name = (workload_name), .kind = (workload_kind), .replicas = 1, .in_flight = 5, \
+        .acks = 1, .duration_ns = 2 * SECOND_NS, .max_bytes = GIB, __VA_ARGS__           \
+    }
+
+static const struct workload WORKLOADS[] = {
+    WORKLOAD("unbatched", WORKLOAD_PRODUCE, .summary = "one 100 B record a request",
+             .partitions = 16, .connections = 16, .record_bytes = 100, .batches_per_request = 1),
+    WORKLOAD("keyed", WORKLOAD_PRODUCE, .summary = "32 batches of 1 KiB a request, 256 partitions",
+             .partitions = 256, .connections = 16, .record_bytes = 100, .key_bytes = 8,
+             .batch_bytes = KIB, .batches_per_request = 32),
+    WORKLOAD("batched", WORKLOAD_PRODUCE, .summary = "16 KiB batches of 100 B records",
+             .partitions = 16, .connections = 4, .record_bytes = 100, .batch_bytes = 16 * KIB,
+             .batches_per_request = 1),
+    WORKLOAD("bulk", WORKLOAD_PRODUCE, .summary = "1 MB batches of 1,000 B records",
+             .partitions = 16, .connections = 4, .record_bytes = 1000, .batch_bytes = 1000000,
+             .batches_per_request = 1),
+    WORKLOAD("fetch-small", WORKLOAD_FETCH, .summary = "16 KiB a fetch, from the cache",
+             .partitions = 16, .connections = 16, .record_bytes = 100, .batch_bytes = 16 * KIB,
+             .batches_per_request = 1, .fetch_bytes = 16 * KIB),
+    WORKLOAD("fetch-bulk", WORKLOAD_FETCH, .summary = "1 MiB a fetch, from the cache",
+             .partitions = 16, .connections = 4, .record_bytes = 1000, .batch_bytes = MIB,
+             .batches_per_request = 1, .fetch_bytes = MIB),
+    WORKLOAD("latency", WORKLOAD_LATENCY, .summary = "producer to consumer, 100 B at 2,000 /s",
+             .partitions = 1, .connections = 1, .record_bytes = 100, .batches_per_request = 1,
+             .fetch_bytes = MIB, .records_per_second = 2000),
+};
+
+const struct workload *workload_at(size_t index)
+{
+    return index < count_of(WORKLOADS) ? &WORKLOADS[index] : NULL;
+}
+
+const struct workload *workload_find(const char *name)
+{
+    for (size_t i = 0; i < count_of(WORKLOADS); i++)
+        if (strcmp(WORKLOADS[i].name, name) == 0)
+            return &WORKLOADS[i];
+    return NULL;
+}
+
+int workload_check(const struct workload *workload, struct error *error)
+{
+    int64_t batch_bytes = greatest(workload->batch_bytes, workload->record_bytes + FRAMING_BYTES);
+    int64_t request_bytes =
+        batch_bytes * least(workload->batches_per_request, workload->partitions);
+    int64_t least_written = 2 * workload->partitions * batch_bytes;
+
+    if (workload->key_bytes > workload->record_bytes)
+        return error_set(error,
+                         "a key of %" PRId64 " bytes does not fit in the record; raise "
+                         "--record-bytes or lower --key-bytes",
+                         workload->key_bytes);
+    if (request_bytes > MAX_REQUEST_BYTES)
+        return error_set(error,
+                         "a request of %" PRId64 " bytes is over the limit of 100 MiB; lower "
+                         "--batch-bytes or --batches-per-request",
+                         request_bytes);
+    if (least_written > workload->max_bytes)
+        return error_set(error,
+                         "two batches for each partition take up to %" PRId64 " bytes; "
+                         "raise --max-bytes",
+                         least_written);
+    return 0;
+}
+
+struct shared_batch {
+    struct shared shared;
+    uint8_t *bytes;
+};
+
+static void destroy_batch(struct shared *shared)
+{
+    struct shared_batch *batch = container_of(shared, struct shared_batch, shared);
+    free(batch->bytes);
+    free(batch);
+}
+
+struct slice workload_batch(const struct workload *workload)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    g_autofree uint8_t *content = g_malloc(workload->record_bytes + 1);
+    const struct batch_record record = {
+        .timestamp = clock_wall_ms(),
+        .key = workload->key_bytes ? content : NULL,
+        .key_length = workload->key_bytes,
+        .value = content + workload->key_bytes,
+        .value_length = workload->record_bytes - workload->key_bytes,
+    };
+
+    struct batch_builder builder = {0};
+    do {
+        for (int64_t i = 0; i < workload->record_bytes; i++)
+            content[i] = g_rand_int(random);
+        batch_builder_add(&builder, &record);
+    } while (batch_builder_size_with(&builder, &record) <= (uint64_t)workload->batch_bytes);
+
+    struct shared_batch *batch = memory_new(struct shared_batch);
+    shared_init(&batch->shared, destroy_batch);
+    batch->bytes = batch_builder_finish(&builder, NULL);
+    return (struct slice){.owner = &batch->shared,
+                          .data = batch->bytes,
+                          .length = batch_size(batch->bytes),
+                          .fd = -1};
+}
