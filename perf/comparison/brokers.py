@@ -1,0 +1,206 @@
+"""The brokers under comparison: Millrace, and Apache Kafka in each of two configurations.
+
+A broker is frozen with SIGSTOP while another is measured. Even an idle JVM wakes often enough to
+show in a p99, on either core.
+"""
+
+import abc
+import contextlib
+import os
+import shutil
+import socket
+import struct
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from comparison.processes import BenchError, Process, wait_until
+
+HOST = "127.0.0.1"
+TOPIC_PREFIX = "millrace-bench-"
+START_SECONDS = 120
+DELETE_SECONDS = 60
+SETTLE_SECONDS = 3
+
+# Version 0 of ApiVersions: size, key, version, correlation id, and a null client id.
+API_VERSIONS_REQUEST = struct.pack(">ihhih", 10, 18, 0, 1, -1)
+
+# Those of kafka-server-start.sh, with a larger heap.
+JVM_FLAGS = [
+    "-Xms2G",
+    "-Xmx2G",
+    "-server",
+    "-XX:+UseG1GC",
+    "-XX:MaxGCPauseMillis=20",
+    "-XX:InitiatingHeapOccupancyPercent=35",
+    "-XX:+ExplicitGCInvokesConcurrent",
+    "-XX:MaxInlineLevel=15",
+    "-Djava.awt.headless=true",
+    # A JVM that is killed would leave this file in /tmp.
+    "-XX:+PerfDisableSharedMem",
+]
+
+KAFKA_CONFIGURATIONS: dict[str, dict[str, str]] = {
+    "defaults": {},
+    "one-core": {
+        "num.network.threads": "1",
+        "num.io.threads": "1",
+        "socket.send.buffer.bytes": "-1",
+        "socket.receive.buffer.bytes": "-1",
+    },
+}
+
+# None of these is on the path of a produce or a fetch.
+KAFKA_HARNESS_SETTINGS = {
+    "process.roles": "broker,controller",
+    "node.id": "1",
+    "controller.listener.names": "CONTROLLER",
+    # After a freeze longer than the usual 9 s, the controller would fence its own broker.
+    "broker.session.timeout.ms": "86400000",
+    # A deleted topic's files would otherwise stay for a minute, and be written back meanwhile.
+    "log.segment.delete.delay.ms": "250",
+    "log.initial.task.delay.ms": "250",
+}
+
+
+def free_ports(count: int) -> list[int]:
+    with contextlib.ExitStack() as stack:
+        holders = [stack.enter_context(socket.create_server((HOST, 0))) for _ in range(count)]
+        ports = [holder.getsockname()[1] for holder in holders]
+    return ports
+
+
+class Broker(abc.ABC):
+    def __init__(self, name: str, folder: Path, core: int) -> None:
+        self.name = name
+        self.folder = folder
+        self.core = core
+        self.data = folder / "data"
+        self.log = folder / "output.log"
+        self.port = 0
+        self.started: Process | None = None
+        folder.mkdir()
+
+    @abc.abstractmethod
+    def prepare(self) -> list[str]:
+        """Chooses the port, readies an empty data folder, and returns the command to run."""
+
+    @property
+    def process(self) -> Process:
+        assert self.started
+        if self.started.has_ended():
+            tail = "\n".join(self.log.read_text(errors="replace").splitlines()[-20:])
+            status = self.started.popen.returncode
+            raise BenchError(f"{self.name} ended with status {status}:\n{tail}")
+        return self.started
+
+    def start(self) -> float:
+        """Starts afresh, and returns the seconds from exec to the first answer."""
+        self.stop()
+        command = self.prepare()
+        with self.log.open("wb") as log:
+            began = time.monotonic()
+            self.started = Process(command, self.core, log)
+        if not wait_until(self.answers, START_SECONDS, pause=0.001):
+            raise BenchError(f"{self.name} did not answer within {START_SECONDS} s of its start")
+        return time.monotonic() - began
+
+    def answers(self) -> bool:
+        assert self.process
+        try:
+            with socket.create_connection((HOST, self.port), timeout=START_SECONDS) as connection:
+                connection.sendall(API_VERSIONS_REQUEST)
+                start = connection.recv(8, socket.MSG_WAITALL)
+                # A socket can connect to itself on a port where nothing listens yet.
+                return start[4:] == API_VERSIONS_REQUEST[8:12]
+        except OSError:
+            return False
+
+    def stop(self) -> None:
+        if self.started:
+            self.started.kill()
+            self.started = None
+        shutil.rmtree(self.data, ignore_errors=True)
+
+    def settle(self) -> None:
+        """Gives timers, deletion and the JIT compiler a moment to finish their work."""
+        wait_until(lambda: self.process.is_quiet(), SETTLE_SECONDS, pause=0)
+
+    def has_topic_files(self) -> bool:
+        named = any(
+            TOPIC_PREFIX in name
+            for _, folders, files in os.walk(self.data)
+            for name in folders + files
+        )
+        return named or any(
+            path.startswith(str(self.data)) and path.endswith("(deleted)")
+            for path in self.process.open_files()
+        )
+
+    def rest(self) -> None:
+        """Waits until its topics are off the disk, and freezes it."""
+        if not wait_until(lambda: not self.has_topic_files(), DELETE_SECONDS):
+            raise BenchError(f"{self.name} kept a deleted topic's files for {DELETE_SECONDS} s")
+        self.settle()
+        self.process.freeze()
+
+    @contextlib.contextmanager
+    def awake(self) -> Iterator[None]:
+        self.process.thaw()
+        self.settle()
+        yield
+        self.rest()
+
+
+class Millrace(Broker):
+    def __init__(self, program: Path, overrides: list[str], root: Path, core: int) -> None:
+        super().__init__("Millrace", root / "millrace", core)
+        self.program = program
+        self.overrides = overrides
+
+    def prepare(self) -> list[str]:
+        [self.port] = free_ports(1)
+        settings = [f"listeners=PLAINTEXT://{HOST}:{self.port}", f"log.dirs={self.data}"]
+        command = [str(self.program)]
+        for setting in settings + self.overrides:
+            command += ["--override", setting]
+        return command
+
+
+class Kafka(Broker):
+    def __init__(self, configuration: str, jars: Path, root: Path, core: int) -> None:
+        super().__init__(f"Kafka ({configuration})", root / f"kafka-{configuration}", core)
+        self.configuration = configuration
+        # Codecs unpack their native libraries into the temporary folder.
+        self.java = ["java", f"-Djava.io.tmpdir={self.folder}", "-cp", f"{jars}/*"]
+        self.properties = self.folder / "server.properties"
+        self.formatted = self.folder / "formatted"
+
+    def prepare(self) -> list[str]:
+        self.port, controller_port = free_ports(2)
+        client = f"PLAINTEXT://{HOST}:{self.port}"
+        settings = {
+            **KAFKA_HARNESS_SETTINGS,
+            **KAFKA_CONFIGURATIONS[self.configuration],
+            "listeners": f"{client},CONTROLLER://{HOST}:{controller_port}",
+            "advertised.listeners": client,
+            "controller.quorum.voters": f"1@{HOST}:{controller_port}",
+            "log.dirs": str(self.data),
+        }
+        self.properties.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
+        if not self.formatted.exists():
+            self.format()
+        shutil.copytree(self.formatted, self.data)
+        return [*self.java, *JVM_FLAGS, "kafka.Kafka", str(self.properties)]
+
+    def format(self) -> None:
+        tool = [*self.java, "-XX:TieredStopAtLevel=1", "kafka.tools.StorageTool", "format"]
+        arguments = ["--cluster-id", "bWlsbHJhY2UtYmVuY2gtMQ", "--config", str(self.properties)]
+        done = subprocess.run(tool + arguments, capture_output=True, text=True)
+        if done.returncode:
+            raise BenchError(f"Kafka could not format its folder:\n{done.stdout}{done.stderr}")
+        self.data.rename(self.formatted)
+
+    def compiler_seconds(self) -> float:
+        return self.process.cpu_seconds("CompilerThre")
