@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/stat.h>
 
 #include "control/apis.h"
 #include "control/listeners.h"
@@ -150,6 +151,7 @@ int broker_run(const struct settings *settings, struct error *error)
     static struct broker broker;
     static bool signalled;
     broker.settings = settings;
+    umask(S_IRWXG | S_IRWXO);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     if (start(&broker, &signalled, error) < 0)
