@@ -29,7 +29,8 @@ LOG_APPEND_TIME = 0x08
 TRANSACTIONAL = 0x10
 CONTROL = 0x20
 
-XERIAL_HEADER = b"\x82SNAPPY\0" + struct.pack(">ii", 1, 1)
+XERIAL_MAGIC = b"\x82SNAPPY\0"
+XERIAL_HEADER = XERIAL_MAGIC + struct.pack(">ii", 1, 1)
 XERIAL_BLOCK_BYTES = 32 * 1024
 
 
@@ -40,9 +41,11 @@ def _xerial_compress(data):
 
 
 def _snappy_decompress(data):
-    if not data.startswith(XERIAL_HEADER):
+    if not data.startswith(XERIAL_MAGIC):
         return snappy.decompress(data)
-    reader, blocks = Reader(data[len(XERIAL_HEADER) :]), []
+    reader, blocks = Reader(data[len(XERIAL_MAGIC) :]), []
+    version, _oldest_compatible = reader.number(">i"), reader.number(">i")
+    assert version >= 1, "Java refuses this version of the framing"
     while reader.left:
         blocks.append(snappy.decompress(reader.take(reader.number(">i"))))
     return b"".join(blocks)

@@ -61,7 +61,9 @@ class Link:
             f"address add {self.near_address}/24 dev {self.interface}",
             f"link set {self.interface} up",
         )
-        self._ip("link set lo up", f"link set {self.FAR_INTERFACE} up", prefix=self.enter)
+        # With an IPv6 address there and no IPv4 one, getaddrinfo would refuse even 127.0.0.1.
+        far = f"link set {self.FAR_INTERFACE}"
+        self._ip("link set lo up", f"{far} addrgenmode none", f"{far} up", prefix=self.enter)
         # With offloads, veth hands over frames that are oversized and lack their checksums.
         run("ethtool", "-K", self.interface, *"tx off rx off tso off gso off".split())
 
