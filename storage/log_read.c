@@ -21,7 +21,8 @@ struct view {
     const struct segment_index *index;
     struct segment_reader *headers;
     uint32_t end;
-    int result; /* an error once a header could not be read */
+    int64_t walked_offset; /* what follows the last header read, to name in an error */
+    int result;            /* an error once a header could not be read */
 };
 
 struct extent {
@@ -50,9 +51,10 @@ fail_view(struct view *view, const struct segment_reader *reader, uint32_t posit
 {
     int64_t base_offset = view->segment->summary.base_offset;
     struct segment_index_entry near = segment_index_floor(view->index, INDEX_BY_POSITION, position);
+    int64_t offset = greatest(base_offset + near.relative_offset, view->walked_offset);
     struct error error;
     segment_reader_explain(reader, segment_path(view->log->path, base_offset, SEGMENT_DATA).text,
-                           position, base_offset + near.relative_offset, &error);
+                           position, offset, &error);
     log_limited(&view->log->host->complaints, "%s", error.text);
     view->result = ERR_KAFKA_STORAGE_ERROR;
 }
@@ -63,7 +65,9 @@ static const uint8_t *header_at(struct view *view, uint32_t position)
     if (position >= view->end || view->result != ERR_NONE)
         return NULL;
     const uint8_t *header = segment_reader_header(view->headers, position);
-    if (!header)
+    if (header)
+        view->walked_offset = batch_next_offset(header);
+    else
         fail_view(view, view->headers, position);
     return header;
 }
@@ -187,8 +191,10 @@ static bool find_time_in_batch(struct view *view, uint32_t position, int64_t tim
         *found = (struct log_found){.offset = record.offset,
                                     .timestamp = record.timestamp,
                                     .leader_epoch = batch_leader_epoch(batch)};
-    if (!batch)
+    if (!batch) {
+        view->walked_offset = batch_base_offset(header_at(view, position));
         fail_view(view, &reader, position);
+    }
     segment_reader_release(&reader);
     return is_found;
 }

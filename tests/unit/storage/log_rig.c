@@ -1,0 +1,375 @@
+/* What the tests of the log share. */
+#include "tests/unit/storage/log_rig.h"
+
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+
+enum { DAY_MS = 24 * 60 * 60 * 1000, DEFAULT_OPEN_FILES = 100 };
+
+struct pending_job {
+    struct job *job;
+    const struct executor *executor;
+    bool has_run;
+};
+
+struct rig rig;
+static GArray *jobs;
+static GPtrArray *batches;
+static int captured_fd, real_stderr, descriptors_at_start;
+static bool is_detached;
+
+static void submit(struct executor *executor, struct job *job)
+{
+    struct pending_job pending = {.job = job, .executor = executor};
+    g_array_append_val(jobs, pending);
+}
+
+static bool belongs(unsigned job_number, const struct executor *executor)
+{
+    return !executor || g_array_index(jobs, struct pending_job, job_number).executor == executor;
+}
+
+unsigned rig_job_count(const struct executor *executor)
+{
+    unsigned count = 0;
+    for (unsigned i = 0; i < jobs->len; i++)
+        count += belongs(i, executor);
+    return count;
+}
+
+/* The log's lines are captured while its code runs, and cmocka's are not. */
+#define CAPTURING(call)                   \
+    do {                                  \
+        dup2(captured_fd, STDERR_FILENO); \
+        call;                             \
+        dup2(real_stderr, STDERR_FILENO); \
+    } while (0)
+
+void rig_step(unsigned job_number)
+{
+    struct pending_job *pending = &g_array_index(jobs, struct pending_job, job_number);
+    void (*step)(struct job *) = pending->has_run ? pending->job->done : pending->job->run;
+    struct job *job = pending->job;
+    if (pending->has_run || !job->done)
+        g_array_remove_index(jobs, job_number);
+    else
+        pending->has_run = true;
+    CAPTURING(step(job));
+}
+
+void rig_finish_one(const struct executor *executor)
+{
+    assert_true(rig_job_count(executor) > 0);
+    unsigned number = 0;
+    while (!belongs(number, executor))
+        number++;
+    struct pending_job pending = g_array_index(jobs, struct pending_job, number);
+    if (!pending.has_run && pending.job->done)
+        rig_step(number);
+    rig_step(number);
+}
+
+void rig_finish(const struct executor *executor)
+{
+    while (rig_job_count(executor) > 0)
+        rig_finish_one(executor);
+}
+
+static void count_entry(const char *name, void *count)
+{
+    (void)name;
+    ++*(int *)count;
+}
+
+int rig_open_descriptors(void)
+{
+    int count = 0;
+    assert_int_equal(disk_list("/proc/self/fd", count_entry, &count), 0);
+    return count - descriptors_at_start;
+}
+
+void rig_limit_open_files(uint32_t max_open_files)
+{
+    if (rig.host)
+        log_host_free(rig.host);
+    rig.host = log_host_new(
+        &(struct log_host_options){&rig.flushes, &rig.files, &rig.background, max_open_files});
+}
+
+int rig_set_up(void **state)
+{
+    (void)state;
+    rig = (struct rig){
+        .root = g_dir_make_tmp("millrace-log-XXXXXX", NULL),
+        .config = {.segment_bytes = RIG_SEGMENT_BYTES,
+                   .segment_ms = 7 * DAY_MS,
+                   .index_interval_bytes = 3 * RIG_BATCH_BYTES,
+                   .producer_expiry_ms = DAY_MS},
+        .flushes.submit = submit,
+        .files.submit = submit,
+        .background.submit = submit,
+        .now_ms = clock_wall_ms(),
+    };
+    rig.path = g_build_filename(rig.root, "topic-0", NULL);
+    jobs = g_array_new(false, false, sizeof(struct pending_job));
+    batches = g_ptr_array_new_with_free_func(free);
+    rig_limit_open_files(DEFAULT_OPEN_FILES);
+    disk_spy_reset();
+    captured_fd = memfd_create("stderr", 0);
+    real_stderr = dup(STDERR_FILENO);
+    descriptors_at_start += rig_open_descriptors();
+    return 0;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
+void rig_remove_folder(const char *path)
+{
+    assert_int_equal(nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
+}
+
+int rig_tear_down(void **state)
+{
+    (void)state;
+    if (rig.log)
+        rig_abandon();
+    rig_finish(NULL);
+    log_host_free(rig.host);
+    int leaked = rig_open_descriptors();
+    rig_remove_folder(rig.root);
+    close(captured_fd);
+    close(real_stderr);
+    g_array_unref(jobs);
+    g_ptr_array_unref(batches);
+    g_free(rig.root);
+    g_free(rig.path);
+    return leaked;
+}
+
+static void note_change(void *context)
+{
+    (void)context;
+    rig.changes++;
+    if (rig.on_change)
+        rig.on_change();
+}
+
+static void note_detached(void *context)
+{
+    (void)context;
+    is_detached = true;
+}
+
+void rig_attach(struct log *log)
+{
+    if (!log)
+        fail_msg("%s", rig.error.text);
+    rig.log = log;
+    rig.offsets = log_offsets(log);
+    log_attach(log, rig.host, rig.leader_epoch, note_change, NULL);
+}
+
+void rig_detach(struct log *log)
+{
+    is_detached = false;
+    log_detach(log, note_detached);
+    rig_finish(NULL);
+    assert_true(is_detached);
+    rig.log = NULL;
+}
+
+void rig_create(void)
+{
+    rig_attach(log_create(rig.path, &rig.config, &rig.error));
+}
+
+void rig_open(void)
+{
+    struct log *log;
+    CAPTURING(log = log_open(rig.path, &rig.config, &rig.error));
+    rig_attach(log);
+}
+
+void rig_close(void)
+{
+    struct log *log = rig.log;
+    rig_detach(log);
+    if (log_close(log, &rig.error) < 0)
+        fail_msg("%s", rig.error.text);
+}
+
+void rig_abandon(void)
+{
+    struct log *log = rig.log;
+    rig_detach(log);
+    log_abandon(log);
+}
+
+void rig_checkpoint(void)
+{
+    log_checkpoint(rig.log, rig.now_ms);
+    rig_finish(NULL);
+}
+
+static void add_to_fingerprint(const char *name, void *fingerprint)
+{
+    char *contents;
+    size_t length;
+    if (!g_file_get_contents(disk_path(rig.path, name).text, &contents, &length, NULL))
+        return;
+    GBytes *bytes = g_bytes_new_take(contents, length);
+    *(uint64_t *)fingerprint += (uint64_t)g_str_hash(name) * g_bytes_hash(bytes);
+    g_bytes_unref(bytes);
+}
+
+void rig_expect_refusal(const char *text)
+{
+    uint64_t before = 0, after = 0;
+    struct log *log;
+    disk_list(rig.path, add_to_fingerprint, &before);
+    CAPTURING(log = log_open(rig.path, &rig.config, &rig.error));
+    assert_null(log);
+    if (!strstr(rig.error.text, text))
+        fail_msg("\"%s\" is not in: %s", text, rig.error.text);
+    disk_list(rig.path, add_to_fingerprint, &after);
+    assert_int_equal(before, after);
+}
+
+uint8_t *rig_keep(uint8_t *batch)
+{
+    g_ptr_array_add(batches, batch);
+    return batch;
+}
+
+uint8_t *rig_batch(uint32_t bytes, int64_t timestamp)
+{
+    struct batch_builder builder = {0};
+    char *value = g_strnfill(bytes, 'v');
+    struct batch_record record = {
+        .timestamp = timestamp, .value = value, .value_length = bytes - BATCH_HEADER_BYTES};
+    while (batch_builder_size_with(&builder, &record) > bytes)
+        record.value_length--;
+    batch_builder_add(&builder, &record);
+    g_free(value);
+    return rig_keep(batch_builder_finish(&builder, NULL));
+}
+
+uint8_t *rig_batch_from(struct batch_producer producer, int records)
+{
+    struct batch_builder builder = {0};
+    for (int i = 0; i < records; i++)
+        batch_builder_add(&builder, &(struct batch_record){.timestamp = rig.now_ms});
+    return rig_keep(batch_builder_finish(&builder, &producer));
+}
+
+static bool waited(int result)
+{
+    if (result == LOG_WAIT)
+        rig_finish_one(rig_job_count(&rig.files) > 0 ? &rig.files : NULL);
+    return result == LOG_WAIT;
+}
+
+int rig_queue(struct log *log, uint8_t *batch, bool durable, struct log_appended *appended)
+{
+    int result;
+    do
+        result = log_append(log, batch, durable, rig.now_ms, appended);
+    while (waited(result));
+    return result;
+}
+
+int rig_read(int64_t offset, uint32_t max_bytes, struct log_read *read)
+{
+    int result;
+    do
+        CAPTURING(result = log_read(rig.log, offset, max_bytes, true, read));
+    while (waited(result));
+    return result;
+}
+
+struct log_found rig_find_time(int64_t timestamp)
+{
+    struct log_found found;
+    while (waited(log_find_time(rig.log, timestamp, &found)))
+        continue;
+    assert_int_equal(log_find_time(rig.log, timestamp, &found), ERR_NONE);
+    return found;
+}
+
+struct log_found rig_find_max_time(void)
+{
+    struct log_found found;
+    while (waited(log_find_max_time(rig.log, &found)))
+        continue;
+    assert_int_equal(log_find_max_time(rig.log, &found), ERR_NONE);
+    return found;
+}
+
+struct log_appended rig_append(uint8_t *batch, bool durable)
+{
+    struct log_appended appended;
+    assert_int_equal(rig_queue(rig.log, batch, durable, &appended), ERR_NONE);
+    CAPTURING(log_write(rig.log));
+    return appended;
+}
+
+void rig_fill(int count)
+{
+    for (int i = 0; i < count; i++)
+        rig_append(rig_batch(RIG_BATCH_BYTES, rig.now_ms), false);
+}
+
+void rig_expect_records_to(int64_t next_offset)
+{
+    assert_int_equal(rig.offsets->high_watermark, next_offset);
+    int64_t offset = 0;
+    while (offset < next_offset) {
+        struct log_read read;
+        assert_int_equal(rig_read(offset, UINT32_MAX, &read), ERR_NONE);
+        assert_true(read.records.length > 0);
+        for (; read.records.length; slice_advance(&read.records, batch_size(read.records.data))) {
+            assert_true(batch_crc_matches(read.records.data));
+            assert_int_equal(batch_base_offset(read.records.data), offset);
+            offset = batch_next_offset(read.records.data);
+        }
+        slice_release(&read.records);
+    }
+    assert_int_equal(offset, next_offset);
+}
+
+struct disk_path rig_file(int64_t base_offset, const char *suffix)
+{
+    return segment_path(rig.path, base_offset, suffix);
+}
+
+int64_t rig_segment_size(int64_t base_offset)
+{
+    return disk_size(rig_file(base_offset, SEGMENT_DATA).text);
+}
+
+void rig_overwrite(const char *path, uint64_t position, uint8_t value, size_t count)
+{
+    int fd = disk_open(path, DISK_OR_CREATE);
+    char *bytes = g_strnfill(count, (char)value);
+    assert_int_equal(pwrite(fd, bytes, count, position), count);
+    g_free(bytes);
+    disk_close(fd);
+}
+
+bool rig_logged(const char *text)
+{
+    char lines[16 * KIB] = {0};
+    lseek(captured_fd, 0, SEEK_SET);
+    assert_true(read(captured_fd, lines, sizeof lines - 1) >= 0);
+    lseek(captured_fd, 0, SEEK_END);
+    return strstr(lines, text);
+}
