@@ -98,6 +98,13 @@ RIG_TEST(a_torn_tail_is_cut_with_the_segments_after_it)
     assert_int_equal(rig_segment_size(20), -1);
 }
 
+RIG_TEST(a_crash_between_the_first_roll_and_its_checkpoint_is_only_a_torn_tail)
+{
+    make_crashed_log(0, 15);
+    damage_batch(5);
+    expect_recovery_to(5);
+}
+
 RIG_TEST(sound_batches_beyond_a_lost_one_never_come_back)
 {
     make_crashed_log(0, 8);
@@ -267,6 +274,7 @@ int main(void)
         rig_test(a_start_after_a_crash_reads_only_above_the_checkpoint_and_flushes_that),
         rig_test(a_preallocated_end_is_cut_in_silence),
         rig_test(a_torn_tail_is_cut_with_the_segments_after_it),
+        rig_test(a_crash_between_the_first_roll_and_its_checkpoint_is_only_a_torn_tail),
         rig_test(sound_batches_beyond_a_lost_one_never_come_back),
         rig_test(a_batch_with_a_wrong_offset_is_torn),
         rig_test(a_crash_in_mid_roll_leaves_a_segment_that_is_used),

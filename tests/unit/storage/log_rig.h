@@ -71,7 +71,7 @@ struct log_found rig_find_max_time(void);
 
 /* These append and write, and must succeed. */
 struct log_appended rig_append(uint8_t *batch, bool durable);
-void rig_fill(int batches);
+void rig_fill(int count);
 
 /* Reads the whole log, which must be sound batches that end at `next_offset`. */
 void rig_expect_records_to(int64_t next_offset);
