@@ -9,6 +9,7 @@
 
 #include "common/wire/defaults.h"
 #include "common/wire/reader.h"
+#include "common/wire/record.h"
 #include "common/wire/writer.h"
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names. */
@@ -207,6 +208,15 @@
                                         .request = WIRE_BODY(api##_request),   \
                                         .response = WIRE_BODY(api##_response), \
                                         __VA_ARGS__};
+
+#undef WIRE_RECORD
+#define WIRE_RECORD(record, ...)                                                    \
+    WIRE_DERIVE_BODY(record##_key)                                                  \
+    WIRE_DERIVE_BODY(record##_value)                                                \
+    const struct wire_record record_##record = {.name = #record,                    \
+                                                .key = WIRE_BODY(record##_key),     \
+                                                .value = WIRE_BODY(record##_value), \
+                                                __VA_ARGS__};
 
 /* NOLINTEND(bugprone-macro-parentheses) */
 
