@@ -150,7 +150,7 @@ int broker_run(const struct settings *settings, struct error *error)
     /* A start that fails is not unwound, since the process exits. */
     static struct broker broker;
     static bool signalled;
-    broker.settings = settings;
+    broker.settings = broker.defaults = settings;
     umask(S_IRWXG | S_IRWXO);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

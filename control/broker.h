@@ -8,6 +8,9 @@
 
 struct broker {
     const struct settings *settings;
+    /* What topics derive their settings from: `settings`, under whatever has been altered at run
+     * time. Set before topics_open, and from then on only by topics_plan_defaults. */
+    const struct settings *defaults;
     struct listeners *listeners;
     struct folder *folder;
     struct uuid_text cluster_id;

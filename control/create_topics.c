@@ -96,7 +96,7 @@ static struct verdict take_overrides(struct request *request,
     }
     struct topic_config config;
     struct error error;
-    if (topic_config_make(&config, broker_of(request)->settings, overrides, record->override_count,
+    if (topic_config_make(&config, broker_of(request)->defaults, overrides, record->override_count,
                           &error) < 0)
         return (struct verdict){ERR_INVALID_CONFIG, arena_printf(arena, "%s", error.text)};
     return (struct verdict){0};
@@ -107,7 +107,7 @@ static void describe(struct request *request, const struct topic_record *record,
 {
     int count;
     const struct topic_setting *settings =
-        topic_config_list(broker_of(request)->settings, record->overrides, record->override_count,
+        topic_config_list(broker_of(request)->defaults, record->overrides, record->override_count,
                           &request->arena, &count);
     struct create_topics_response_config *configs =
         arena_array(&request->arena, struct create_topics_response_config, count);

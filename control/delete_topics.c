@@ -66,6 +66,9 @@ static struct verdict plan_topic(struct request *request,
                                 "There is no such topic."};
     answer->name = wire_string_from(arena_printf(&request->arena, "%s", topic->name));
     answer->topic_id = topic->id;
+    if (topic->internal)
+        return (struct verdict){ERR_INVALID_REQUEST,
+                                "This topic is the broker's own, and cannot be deleted."};
     topics_plan_deletion(broker->topics, topic);
     return (struct verdict){0};
 }

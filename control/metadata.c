@@ -39,6 +39,7 @@ static void describe(struct enquiry *enquiry, const struct topic *topic,
     answer->error_code = ERR_NONE;
     answer->name = topic->key;
     answer->topic_id = topic->id;
+    answer->is_internal = topic->internal;
     answer->partitions = (struct metadata_response_partition_array){partitions, count};
 }
 

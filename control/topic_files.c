@@ -1,6 +1,7 @@
 #include "control/topic_files.h"
 
 #include "common/parallel.h"
+#include "control/topic_name.h"
 #include "dataplane/partition.h"
 #include "storage/folder.h"
 
@@ -30,12 +31,7 @@ static int make_partition(void *context, int item, struct error *error)
 {
     const struct sweep *sweep = context;
     struct stop stop = sweep->stops[item];
-    const struct topic_config *topic = &stop.topic->config;
-    struct log_config config = {.segment_bytes = topic->segment_bytes,
-                                .segment_ms = topic->segment_ms,
-                                .segment_jitter_ms = topic->segment_jitter_ms,
-                                .index_interval_bytes = topic->index_interval_bytes,
-                                .producer_expiry_ms = sweep->broker->settings->producer_expiry_ms};
+    struct log_config config = partition_log_config(&stop.topic->config, sweep->broker->settings);
     char *path = folder_partition_path(sweep->broker->folder, stop.topic->name, stop.index);
     struct log *log = sweep->make_log(path, &config, error);
     free(path);
@@ -71,10 +67,12 @@ static int add_topics(const struct broker *broker, const struct topic_record *re
 {
     for (const struct topic_record *record = records; record < records + count; record++) {
         struct topic_config config;
-        if (topic_config_make(&config, broker->settings, record->overrides, record->override_count,
+        if (topic_config_make(&config, broker->defaults, record->overrides, record->override_count,
                               error) < 0)
             return error_wrap(error, "topic %s", record->name);
         struct topic *topic = topic_new(record->name, record->id, &config, record->partition_count);
+        topic->internal = topic_name_is_reserved(topic->key);
+        topic_set_overrides(topic, record->overrides, record->override_count);
         for (int32_t i = 0; i < record->partition_count; i++)
             topic->placements[i].leader_epoch = record->leader_epoch;
         g_ptr_array_add(topics, topic);
@@ -147,6 +145,24 @@ int topic_files_create(const struct broker *broker, struct topic_record *records
     if (put_in_state(broker, records, count, TOPIC_DELETING, &later) == 0)
         purge(broker, records, count, &later);
     return -1;
+}
+
+int topic_files_update(const struct broker *broker, const GPtrArray *topics, const GArray *writes,
+                       struct error *error)
+{
+    g_autofree struct topic_record *records = g_new(struct topic_record, topics->len);
+    for (guint i = 0; i < topics->len; i++) {
+        const struct topic *topic = topics->pdata[i];
+        records[i] = (struct topic_record){topic->name,
+                                           topic->id,
+                                           TOPIC_LIVE,
+                                           topic->partition_count,
+                                           topic->placements[0].leader_epoch,
+                                           topic->overrides,
+                                           topic->override_count};
+    }
+    return topic_records_put_with(broker->store, records, (int)topics->len,
+                                  (struct store_write *)writes->data, (int)writes->len, error);
 }
 
 /* Enough of each record to delete by. For g_free. */

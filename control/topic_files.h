@@ -14,6 +14,10 @@ int topic_files_open(const struct broker *broker, GPtrArray *topics, struct erro
 int topic_files_create(const struct broker *broker, struct topic_record *records, int count,
                        GPtrArray *topics, struct error *error);
 
+/* Records new versions of topics, in one transaction with `writes`. */
+int topic_files_update(const struct broker *broker, const GPtrArray *topics, const GArray *writes,
+                       struct error *error);
+
 /* Records that the topics are deleted; then, once they are detached, removes what is left. */
 int topic_files_condemn(const struct broker *broker, const GPtrArray *topics, struct error *error);
 int topic_files_remove(const struct broker *broker, const GPtrArray *topics, struct error *error);

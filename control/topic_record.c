@@ -94,19 +94,22 @@ int topic_record_get(struct store *store, const char *name, struct arena *arena,
 }
 
 static int commit(struct store *store, const struct topic_record *records, int count, bool keep,
-                  struct error *error)
+                  const struct store_write *others, int other_count, struct error *error)
 {
-    if (count == 0)
+    if (count + other_count == 0)
         return 0;
     struct arena arena = {0};
-    struct store_write *writes = arena_array(&arena, struct store_write, count);
+    struct store_write *writes = arena_array(&arena, struct store_write, count + other_count);
+    for (int i = 0; i < other_count; i++)
+        writes[count + i] = others[i];
     for (int i = 0; i < count; i++) {
         const char *value = keep ? encode(&records[i], &arena) : NULL;
         writes[i] = (struct store_write){arena_printf(&arena, KEY_PREFIX "%s", records[i].name),
                                          value, value ? strlen(value) : 0};
     }
     int64_t revision = store_commit(
-        store, &(struct store_transaction){.writes = writes, .write_count = count}, error);
+        store, &(struct store_transaction){.writes = writes, .write_count = count + other_count},
+        error);
     arena_release(&arena);
     return revision < 0 ? -1 : 0;
 }
@@ -114,11 +117,17 @@ static int commit(struct store *store, const struct topic_record *records, int c
 int topic_records_put(struct store *store, const struct topic_record *records, int count,
                       struct error *error)
 {
-    return commit(store, records, count, true, error);
+    return commit(store, records, count, true, NULL, 0, error);
+}
+
+int topic_records_put_with(struct store *store, const struct topic_record *records, int count,
+                           const struct store_write *others, int other_count, struct error *error)
+{
+    return commit(store, records, count, true, others, other_count, error);
 }
 
 int topic_records_remove(struct store *store, const struct topic_record *records, int count,
                          struct error *error)
 {
-    return commit(store, records, count, false, error);
+    return commit(store, records, count, false, NULL, 0, error);
 }

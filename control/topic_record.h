@@ -28,5 +28,7 @@ int topic_record_get(struct store *store, const char *name, struct arena *arena,
 /* Each is one transaction. */
 int topic_records_put(struct store *store, const struct topic_record *records, int count,
                       struct error *error);
+int topic_records_put_with(struct store *store, const struct topic_record *records, int count,
+                           const struct store_write *others, int other_count, struct error *error);
 int topic_records_remove(struct store *store, const struct topic_record *records, int count,
                          struct error *error);

@@ -23,11 +23,19 @@ struct topics {
     int partition_counts[SETTINGS_MAX_WORKERS];
     int partition_total;
     GQueue changes; /* the first is under way */
+    bool busy;
+    GSList *observers;
+    struct topic_change stop;
+    void (*stopped)(void *context);
+    void *stopped_context;
 
     /* Of the change under way. */
     GArray *planned; /* records to create */
     int planned_partitions;
-    GPtrArray *subjects; /* the topics that come or go */
+    GPtrArray *subjects;  /* the topics that come or go */
+    GHashTable *versions; /* from topics to their next versions */
+    const struct settings *defaults;
+    GArray *writes;
     const step *steps;
     struct catalog *next_catalog;
     struct job job;
@@ -124,8 +132,18 @@ static void detach(struct topics *topics)
 static void adopt_catalog(void *context)
 {
     struct topics *topics = context;
-    catalog_release(topics->catalog);
+    struct catalog *old = topics->catalog;
     topics->catalog = topics->next_catalog;
+    topics->broker->defaults = topics->defaults;
+    for (guint i = 0; topics->busy && i < topics->subjects->len; i++) {
+        const struct topic *topic = topics->subjects->pdata[i];
+        for (GSList *link = topics->observers; link; link = link->next) {
+            struct topic_observer *observer = link->data;
+            observer->changed(observer, catalog_by_id(old, topic->id),
+                              catalog_by_id(topics->catalog, topic->id));
+        }
+    }
+    catalog_release(old);
     next_step(topics);
 }
 
@@ -137,9 +155,11 @@ static void publish(struct topics *topics)
     g_autoptr(GHashTable) subjects = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < topics->subjects->len; i++)
         g_hash_table_add(subjects, topics->subjects->pdata[i]);
-    for (int i = 0; i < old->topic_count; i++)
-        if (!g_hash_table_remove(subjects, old->topics[i]))
-            g_ptr_array_add(all, old->topics[i]);
+    for (int i = 0; i < old->topic_count; i++) {
+        struct topic *version = g_hash_table_lookup(topics->versions, old->topics[i]);
+        if (!g_hash_table_remove(subjects, version ? version : old->topics[i]) || version)
+            g_ptr_array_add(all, version ? version : old->topics[i]);
+    }
     for (guint i = 0; i < topics->subjects->len; i++)
         if (g_hash_table_contains(subjects, topics->subjects->pdata[i]))
             g_ptr_array_add(all, topics->subjects->pdata[i]);
@@ -171,6 +191,27 @@ static void create(struct topics *topics)
     on_store_lane(topics, create_files);
 }
 
+static int update_files(struct topics *topics)
+{
+    return topic_files_update(topics->broker, topics->subjects, topics->writes, &topics->error);
+}
+
+static void update(struct topics *topics)
+{
+    on_store_lane(topics, update_files);
+}
+
+static void reconfigure(struct topics *topics)
+{
+    dataplane_broadcast(topics->broker->dataplane, partitions_attach, topics->subjects, next_step,
+                        topics);
+}
+
+static bool is_update(const struct topics *topics)
+{
+    return g_hash_table_size(topics->versions) > 0 || topics->writes->len > 0;
+}
+
 static void condemn(struct topics *topics)
 {
     on_store_lane(topics, condemn_files);
@@ -185,8 +226,8 @@ static void finish_change(struct topics *topics)
 {
     bool creation = topics->planned->len > 0;
     if (topics->failed)
-        log_error("cannot %s topics: %s", creation ? "create" : "delete", topics->error.text);
-    for (guint i = 0; !topics->failed && i < topics->subjects->len; i++) {
+        log_error("cannot %s topics: %s", creation ? "create" : "change", topics->error.text);
+    for (guint i = 0; !topics->failed && !is_update(topics) && i < topics->subjects->len; i++) {
         const struct topic *topic = topics->subjects->pdata[i];
         log_info("%s topic %s, id %s, with %d partition%s", creation ? "created" : "deleted",
                  topic->name, uuid_format(topic->id).text, topic->partition_count,
@@ -198,6 +239,8 @@ static void finish_change(struct topics *topics)
         g_hash_table_remove(topics->folded_names, folded);
     }
     g_array_set_size(topics->planned, 0);
+    g_array_set_size(topics->writes, 0);
+    g_hash_table_remove_all(topics->versions);
     g_ptr_array_set_size(topics->subjects, 0);
     struct topic_change *change = g_queue_pop_head(&topics->changes);
     change->ended(change, topics->failed ? &topics->error : NULL);
@@ -209,16 +252,26 @@ static void begin_changes(struct topics *topics)
 {
     static const step creation[] = {create, attach, publish, NULL};
     static const step deletion[] = {condemn, publish, detach, remove_logs, NULL};
+    static const step alteration[] = {update, reconfigure, publish, NULL};
+    topics->busy = true;
     for (struct topic_change *change; (change = g_queue_peek_head(&topics->changes));) {
         topics->failed = false;
         topics->planned_partitions = 0;
+        topics->defaults = topics->broker->defaults;
         change->plan(change);
+        if (change == &topics->stop)
+            return;
+        if (is_update(topics)) {
+            run_steps(topics, alteration, change_ended, topics);
+            return;
+        }
         if (topics->planned->len > 0 || topics->subjects->len > 0) {
             run_steps(topics, topics->planned->len > 0 ? creation : deletion, change_ended, topics);
             return;
         }
         finish_change(topics);
     }
+    topics->busy = false;
 }
 
 static void change_ended(void *context)
@@ -230,7 +283,7 @@ static void change_ended(void *context)
 void topics_change(struct topics *topics, struct topic_change *change)
 {
     g_queue_push_tail(&topics->changes, change);
-    if (topics->changes.length == 1)
+    if (!topics->busy)
         begin_changes(topics);
 }
 
@@ -271,6 +324,62 @@ void topics_plan_deletion(struct topics *topics, struct topic *topic)
     g_ptr_array_add(topics->subjects, topic_retain(topic));
 }
 
+static struct topic *plan_version(struct topics *topics, struct topic *topic)
+{
+    struct topic *version = g_hash_table_lookup(topics->versions, topic);
+    if (!version) {
+        version = topic_new_version(topic, topic->partition_count);
+        g_hash_table_insert(topics->versions, topic, version);
+        g_ptr_array_add(topics->subjects, version);
+    }
+    return version;
+}
+
+struct verdict topics_plan_overrides(struct topics *topics, struct topic *topic,
+                                     const struct topic_override *overrides, int override_count,
+                                     bool only_check, struct arena *arena)
+{
+    struct topic_config config;
+    struct error error;
+    if (topic_config_make(&config, topics->defaults, overrides, override_count, &error) < 0)
+        return (struct verdict){ERR_INVALID_CONFIG, arena_printf(arena, "%s", error.text)};
+    if (!only_check) {
+        struct topic *version = plan_version(topics, topic);
+        version->config = config;
+        topic_set_overrides(version, overrides, override_count);
+    }
+    return (struct verdict){0};
+}
+
+struct verdict topics_plan_defaults(struct topics *topics, const struct settings *defaults,
+                                    const struct store_write *writes, int write_count,
+                                    bool only_check, struct arena *arena)
+{
+    const struct catalog *catalog = topics->catalog;
+    g_autofree struct topic_config *configs = g_new(struct topic_config, catalog->topic_count);
+    for (int i = 0; i < catalog->topic_count; i++) {
+        const struct topic *topic = g_hash_table_lookup(topics->versions, catalog->topics[i]);
+        topic = topic ? topic : catalog->topics[i];
+        struct error error;
+        if (topic_config_make(&configs[i], defaults, topic->overrides, topic->override_count,
+                              &error) < 0)
+            return (struct verdict){ERR_INVALID_CONFIG,
+                                    arena_printf(arena, "topic %s: %s", topic->name, error.text)};
+    }
+    if (only_check)
+        return (struct verdict){0};
+    for (int i = 0; i < catalog->topic_count; i++)
+        plan_version(topics, catalog->topics[i])->config = configs[i];
+    topics->defaults = defaults;
+    g_array_append_vals(topics->writes, writes, write_count);
+    return (struct verdict){0};
+}
+
+void topics_observe(struct topics *topics, struct topic_observer *observer)
+{
+    topics->observers = g_slist_append(topics->observers, observer);
+}
+
 const struct catalog *topics_catalog(const struct topics *topics)
 {
     return topics->catalog;
@@ -285,6 +394,10 @@ static void topics_free(struct topics *topics)
 {
     g_ptr_array_unref(topics->subjects);
     g_array_unref(topics->planned);
+    g_array_unref(topics->writes);
+    g_hash_table_unref(topics->versions);
+    g_slist_free(topics->observers);
+    g_queue_clear(&topics->changes);
     g_hash_table_unref(topics->folded_names);
     catalog_release(topics->catalog);
     free(topics);
@@ -295,6 +408,9 @@ struct topics *topics_open(struct broker *broker, struct error *error)
     struct topics *topics = memory_new(struct topics);
     topics->broker = broker;
     topics->catalog = catalog_new(NULL, 0);
+    topics->defaults = broker->defaults;
+    topics->versions = g_hash_table_new(NULL, NULL);
+    topics->writes = g_array_new(FALSE, FALSE, sizeof(struct store_write));
     topics->folded_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     topics->planned = g_array_new(FALSE, FALSE, sizeof(struct topic_record));
     topics->subjects = g_ptr_array_new_with_free_func(release_subject);
@@ -320,13 +436,21 @@ void topics_start(struct topics *topics, void (*done)(void *context), void *cont
     run_steps(topics, start, done, context);
 }
 
-void topics_stop(struct topics *topics, void (*done)(void *context), void *context)
+static void plan_stop(struct topic_change *change)
 {
+    struct topics *topics = container_of(change, struct topics, stop);
     static const step stop[] = {detach, NULL};
-    require(g_queue_is_empty(&topics->changes));
     for (int i = 0; i < topics->catalog->topic_count; i++)
         g_ptr_array_add(topics->subjects, topic_retain(topics->catalog->topics[i]));
-    run_steps(topics, stop, done, context);
+    run_steps(topics, stop, topics->stopped, topics->stopped_context);
+}
+
+void topics_stop(struct topics *topics, void (*done)(void *context), void *context)
+{
+    topics->stop.plan = plan_stop;
+    topics->stopped = done;
+    topics->stopped_context = context;
+    topics_change(topics, &topics->stop);
 }
 
 int topics_close(struct topics *topics, struct error *error)

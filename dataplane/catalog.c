@@ -19,12 +19,52 @@ struct topic *topic_new(const char *name, struct uuid id, const struct topic_con
     return topic;
 }
 
+struct topic *topic_new_version(const struct topic *old, int32_t partition_count)
+{
+    require(partition_count >= old->partition_count);
+    struct topic *topic = topic_new(old->name, old->id, &old->config, partition_count);
+    topic->internal = old->internal;
+    topic_set_overrides(topic, old->overrides, old->override_count);
+    for (int32_t i = 0; i < old->partition_count; i++) {
+        topic->placements[i] = old->placements[i];
+        topic->placements[i].partition->references++;
+    }
+    return topic;
+}
+
+static void free_overrides(struct topic *topic)
+{
+    for (int i = 0; i < topic->override_count; i++) {
+        g_free((char *)topic->overrides[i].name);
+        g_free((char *)topic->overrides[i].value);
+    }
+    g_free(topic->overrides);
+}
+
+void topic_set_overrides(struct topic *topic, const struct topic_override *overrides, int count)
+{
+    g_autoptr(GHashTable) last = g_hash_table_new(g_str_hash, g_str_equal);
+    for (int i = 0; i < count; i++)
+        g_hash_table_insert(last, (void *)overrides[i].name, (void *)&overrides[i]);
+    free_overrides(topic);
+    topic->overrides = g_new(struct topic_override, g_hash_table_size(last));
+    topic->override_count = 0;
+    for (int i = 0; i < count; i++)
+        if (g_hash_table_lookup(last, overrides[i].name) == &overrides[i])
+            topic->overrides[topic->override_count++] =
+                (struct topic_override){g_strdup(overrides[i].name), g_strdup(overrides[i].value)};
+}
+
 void topic_release(struct topic *topic)
 {
     if (--topic->references > 0)
         return;
-    for (int32_t i = 0; i < topic->partition_count; i++)
-        partition_free(topic->placements[i].partition);
+    for (int32_t i = 0; i < topic->partition_count; i++) {
+        struct partition *partition = topic->placements[i].partition;
+        if (partition && --partition->references == 0)
+            partition_free(partition);
+    }
+    free_overrides(topic);
     free(topic->placements);
     g_free(topic->name);
     free(topic);

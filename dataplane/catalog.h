@@ -21,10 +21,14 @@ struct placement {
     int32_t leader_epoch;
 };
 
+/* One version of a topic. A change makes a new one, which shares the partitions. */
 struct topic {
     char *name;
     struct uuid id;
+    bool internal; /* the broker's own: clients may read it, but not write, grow or delete it */
     struct topic_config config;
+    struct topic_override *overrides; /* which `config` follows; each name once */
+    int override_count;
     int32_t partition_count;
     struct placement *placements;
     struct wire_string key; /* the name */
@@ -35,13 +39,20 @@ struct topic {
 struct topic *topic_new(const char *name, struct uuid id, const struct topic_config *config,
                         int32_t partition_count);
 
+/* A version of `old` with one reference, and with room for more partitions if the count is higher.
+ */
+struct topic *topic_new_version(const struct topic *old, int32_t partition_count);
+
+/* Copies them, before the topic is published. The last of a repeated name wins. */
+void topic_set_overrides(struct topic *topic, const struct topic_override *overrides, int count);
+
 static inline struct topic *topic_retain(struct topic *topic)
 {
     topic->references++;
     return topic;
 }
 
-/* The last reference frees the partitions too, which must have no log by then. */
+/* The last version frees the partitions too, which must have no log by then. */
 void topic_release(struct topic *topic);
 
 struct catalog {

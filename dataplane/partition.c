@@ -69,6 +69,15 @@ void operation_submit(struct operation *operation, struct worker *from,
     worker_send(from, placement->owner, &operation->message);
 }
 
+void operation_submit_from_control(struct operation *operation, struct dataplane *dataplane,
+                                   const struct placement *placement)
+{
+    operation->partition = placement->partition;
+    operation->requester = dataplane_control_index(dataplane);
+    operation->message.deliver = arrive;
+    mailbox_send(dataplane_mailbox(dataplane), placement->owner, &operation->message);
+}
+
 static void admit_again(struct list *operations)
 {
     struct list taken;
@@ -204,6 +213,7 @@ void partition_stop_watching(struct operation *operation)
 struct partition *partition_new(struct log *log)
 {
     struct partition *partition = memory_isolated(sizeof *partition);
+    partition->references = 1;
     partition->log = log;
     list_init(&partition->paused);
     list_init(&partition->retrying);
@@ -221,21 +231,36 @@ void partition_free(struct partition *partition)
     free(partition);
 }
 
+struct log_config partition_log_config(const struct topic_config *topic,
+                                       const struct settings *settings)
+{
+    return (struct log_config){.segment_bytes = topic->segment_bytes,
+                               .segment_ms = topic->segment_ms,
+                               .segment_jitter_ms = topic->segment_jitter_ms,
+                               .index_interval_bytes = topic->index_interval_bytes,
+                               .producer_expiry_ms = settings->producer_expiry_ms};
+}
+
 static void visit_own(struct worker_call *call,
-                      void (*visit)(struct worker_call *call, const struct placement *placement))
+                      void (*visit)(struct worker_call *call, const struct topic *topic,
+                                    const struct placement *placement))
 {
     const GPtrArray *topics = call->argument;
     for (guint i = 0; i < topics->len; i++) {
         const struct topic *topic = topics->pdata[i];
         for (int32_t j = 0; j < topic->partition_count; j++)
             if (topic->placements[j].owner == call->worker->index)
-                visit(call, &topic->placements[j]);
+                visit(call, topic, &topic->placements[j]);
     }
 }
 
-static void attach(struct worker_call *call, const struct placement *placement)
+static void attach(struct worker_call *call, const struct topic *topic,
+                   const struct placement *placement)
 {
     struct partition *partition = placement->partition;
+    (void)topic;
+    if (partition->serving)
+        return;
     partition->worker = call->worker;
     partition->leader_epoch = placement->leader_epoch;
     partition->serving = true;
@@ -257,8 +282,10 @@ static void log_detached(void *context)
     worker_call_end(partition->detaching);
 }
 
-static void detach(struct worker_call *call, const struct placement *placement)
+static void detach(struct worker_call *call, const struct topic *topic,
+                   const struct placement *placement)
 {
+    (void)topic;
     struct partition *partition = placement->partition;
     partition->serving = false;
     task_cancel(&partition->write_task);

@@ -33,7 +33,13 @@ enum { OPERATION_KEPT = -3 };
 void operation_submit(struct operation *operation, struct worker *from,
                       const struct placement *placement);
 
+/* The same for the control thread, which holds the topic with topic_retain until `returned`. Its
+ * operations for one partition arrive in the order of the calls, and never return at once. */
+void operation_submit_from_control(struct operation *operation, struct dataplane *dataplane,
+                                   const struct placement *placement);
+
 struct partition {
+    int references;  /* from the versions of its topic; the control thread counts them */
     struct log *log; /* the control thread's to set and to close while it is not attached */
     struct worker *worker;
     bool serving;
@@ -56,6 +62,10 @@ struct partition {
 struct partition *partition_new(struct log *log);
 void partition_free(struct partition *partition);
 
+/* What the logs of a topic follow. Any thread. */
+struct log_config partition_log_config(const struct topic_config *topic,
+                                       const struct settings *settings);
+
 /* For an operation's `run`. Appends a checked batch, and keeps the operation until the batch is in
  * the page cache, or on disk if `durable`. */
 int partition_append(struct operation *operation, uint8_t *batch, bool durable,
@@ -69,7 +79,7 @@ void partition_stop_watching(struct operation *operation);
 
 /* For dataplane_broadcast, with a GPtrArray of topics. Each worker takes its partitions of them, or
  * gives them up: what waits on those is answered, and their logs are left for the caller to close.
- */
+ * A partition that is attached already takes the settings of this version of its topic. */
 void partitions_attach(struct worker_call *call);
 void partitions_detach(struct worker_call *call);
 
