@@ -62,7 +62,7 @@ static int open_data(struct broker *broker, struct error *error)
 {
     const struct settings *settings = broker->settings;
     struct folder *folder = broker->folder =
-        folder_open(settings->data_folder, settings->node_id, error);
+        folder_open(settings->data_folders[0], settings->node_id, error);
     if (!folder)
         return -1;
     broker->store =

@@ -425,7 +425,7 @@ static void end_start(struct topics *topics)
     log_info("node %d of cluster %s has %d topics and %d partitions in %s",
              topics->broker->settings->node_id, topics->broker->cluster_id.text,
              topics->catalog->topic_count, topics->partition_total,
-             topics->broker->settings->data_folder);
+             topics->broker->settings->data_folders[0]);
     g_ptr_array_set_size(topics->subjects, 0);
     next_step(topics);
 }

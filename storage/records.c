@@ -45,24 +45,6 @@ void records_reader_free(struct records_reader *reader)
     free(reader);
 }
 
-static struct chunk payload_of(const uint8_t *batch)
-{
-    return (struct chunk){batch + BATCH_HEADER_BYTES, batch_size(batch) - BATCH_HEADER_BYTES};
-}
-
-RECORDS_INLINE struct records_cursor open_plain(const uint8_t *batch)
-{
-    struct chunk payload = payload_of(batch);
-    return (struct records_cursor){.at = payload.data, .end = payload.data + payload.length};
-}
-
-static struct records_cursor open_compressed(struct records_reader *reader, const uint8_t *batch,
-                                             uint64_t *bytes_left)
-{
-    decompressor_start(reader->decompressor, batch_codec(batch), payload_of(batch), bytes_left);
-    return (struct records_cursor){.at = batch, .end = batch, .decompressor = reader->decompressor};
-}
-
 /* Wraps round, as it does in the clients that will read it. */
 static int64_t timestamp_of(int64_t base_timestamp, const struct record_outline *record)
 {
@@ -194,14 +176,15 @@ RECORDS_INLINE struct records_verdict check_records(struct records_cursor cursor
 static __attribute__((noinline)) struct records_verdict
 check_plain(const uint8_t *batch, const struct records_rules *rules, int64_t *max_timestamp)
 {
-    return check_records(open_plain(batch), batch, rules, max_timestamp);
+    return check_records(cursor_open_plain(batch), batch, rules, max_timestamp);
 }
 
 static struct records_verdict check_compressed(struct records_reader *reader, const uint8_t *batch,
                                                struct records_rules *rules, int64_t *max_timestamp)
 {
     struct records_verdict verdict = check_records(
-        open_compressed(reader, batch, &rules->inflate_bytes_left), batch, rules, max_timestamp);
+        cursor_open_compressed(reader->decompressor, batch, &rules->inflate_bytes_left), batch,
+        rules, max_timestamp);
     switch (decompressor_finish(reader->decompressor)) {
     case DECOMPRESSOR_DAMAGED:
         return batch_fault(ERR_INVALID_RECORD, "the records cannot be decompressed");
@@ -269,10 +252,11 @@ bool records_find_time(struct records_reader *reader, const uint8_t *batch, int6
         batch_max_timestamp(batch) < timestamp)
         return false;
     if (batch_codec(batch) == CODEC_NONE)
-        return find_time(open_plain(batch), batch, timestamp, found);
+        return find_time(cursor_open_plain(batch), batch, timestamp, found);
 
     uint64_t bytes_left = UINT64_MAX; /* it was within the limit when it was stored */
-    bool has_one = find_time(open_compressed(reader, batch, &bytes_left), batch, timestamp, found);
+    bool has_one = find_time(cursor_open_compressed(reader->decompressor, batch, &bytes_left),
+                             batch, timestamp, found);
     decompressor_finish(reader->decompressor);
     return has_one;
 }

@@ -26,6 +26,22 @@ struct record_outline {
     bool has_key;
 };
 
+RECORDS_INLINE struct records_cursor cursor_open_plain(const uint8_t *batch)
+{
+    return (struct records_cursor){.at = batch + BATCH_HEADER_BYTES,
+                                   .end = batch + batch_size(batch)};
+}
+
+/* The caller ends with decompressor_finish. */
+RECORDS_INLINE struct records_cursor cursor_open_compressed(struct decompressor *decompressor,
+                                                            const uint8_t *batch,
+                                                            uint64_t *bytes_left)
+{
+    struct chunk payload = {batch + BATCH_HEADER_BYTES, batch_size(batch) - BATCH_HEADER_BYTES};
+    decompressor_start(decompressor, batch_codec(batch), payload, bytes_left);
+    return (struct records_cursor){.at = batch, .end = batch, .decompressor = decompressor};
+}
+
 RECORDS_INLINE uint64_t cursor_position(const struct records_cursor *cursor)
 {
     return cursor->origin + (uintptr_t)cursor->at;

@@ -9,5 +9,8 @@
 /* The DPDK port and the listeners. */
 void resolve_network(struct settings *settings);
 
+/* Groups and their offsets. */
+void resolve_groups(struct settings *settings);
+
 /* Workers and memory. It comes after the other fields, on which its defaults depend. */
 void resolve_resources(struct settings *settings, const struct machine *machine);

@@ -5,9 +5,6 @@
 #include "common/memory.h"
 #include "common/settings/resolve.h"
 
-/* A longer wait is as good as none, and would overflow as a deadline in nanoseconds. */
-#define CENTURY_MS (INT64_C(100) * 365 * 24 * HOUR_MS)
-
 static const char one_node[] = "this version runs as one node";
 
 static int64_t number(const struct settings *settings, const char *name)
@@ -25,6 +22,7 @@ static void resolve_plain_fields(struct settings *settings)
         settings->connection_idle_ms = -1;
     settings->max_request_bytes = number(settings, "socket.request.max.bytes");
     settings->max_fetch_bytes = number(settings, "fetch.max.bytes");
+    settings->max_described_partitions = number(settings, "max.request.partition.size.limit");
     settings->auto_create_topics = number(settings, "auto.create.topics.enable");
     settings->delete_topics = number(settings, "delete.topic.enable");
     settings->default_partitions = number(settings, "num.partitions");
@@ -46,15 +44,32 @@ static void resolve_node_id(struct settings *settings)
                        id.text);
 }
 
-static void resolve_data_folder(struct settings *settings)
+static void resolve_data_folders(struct settings *settings)
 {
     struct setting_value folders = values_get(settings->values, "log.dirs");
-    settings->data_folder = folders.text;
-    if (!*folders.text)
+    settings->data_folders = values_list(settings->values, &folders, &settings->data_folder_count);
+    if (!settings->data_folder_count)
         values_problem(settings->values, &folders, "expected a folder, such as ./data");
-    else if (strchr(folders.text, ','))
-        values_problem(settings->values, &folders,
-                       "several folders are refused, since this version uses one; name only one");
+    else if (settings->data_folder_count > SETTINGS_MAX_DATA_FOLDERS)
+        values_problem(settings->values, &folders, "at most %d folders are allowed",
+                       SETTINGS_MAX_DATA_FOLDERS);
+}
+
+static void resolve_cleaner(struct settings *settings)
+{
+    struct setting_values *values = settings->values;
+    struct setting_value rate = values_get(values, "log.cleaner.io.max.bytes.per.second");
+    if (rate.real < 1)
+        values_problem(values, &rate, "expected a number from 1, not %s", rate.text);
+    settings->cleaner = (struct cleaner_settings){
+        .retention_check_interval_ms = values_wait_ms(values, "log.retention.check.interval.ms"),
+        .initial_delay_ms = values_wait_ms(values, "log.initial.task.delay.ms"),
+        .threads =
+            number(settings, "log.cleaner.enable") ? number(settings, "log.cleaner.threads") : 0,
+        .backoff_ms = values_wait_ms(values, "log.cleaner.backoff.ms"),
+        .dedupe_buffer_bytes = number(settings, "log.cleaner.dedupe.buffer.size"),
+        .max_bytes_per_second = rate.real,
+    };
 }
 
 /* KRaft's settings are ignored, but not when they show that the user expects a cluster. */
@@ -91,10 +106,6 @@ static void check_topic_defaults(struct settings *settings)
     struct setting_value min_lag = values_get(values, "log.cleaner.min.compaction.lag.ms");
     if (min_lag.number > number(settings, "log.cleaner.max.compaction.lag.ms"))
         values_problem(values, &min_lag, "must not exceed log.cleaner.max.compaction.lag.ms");
-
-    struct setting_value policy = values_get(values, "log.cleanup.policy");
-    if (policy.origin)
-        values_note(values, &policy, "no data is deleted or compacted in this version");
 }
 
 struct settings *settings_load(const char *path, const char *const *overrides, int override_count,
@@ -107,7 +118,9 @@ struct settings *settings_load(const char *path, const char *const *overrides, i
     struct machine machine = machine_read("");
     resolve_plain_fields(settings);
     resolve_node_id(settings);
-    resolve_data_folder(settings);
+    resolve_data_folders(settings);
+    resolve_cleaner(settings);
+    resolve_groups(settings);
     resolve_network(settings);
     resolve_resources(settings, &machine);
     check_single_node(settings);

@@ -10,7 +10,12 @@
 
 #include "common/arena.h"
 
-enum { SETTINGS_MAX_WORKERS = 64, SETTINGS_MAX_LISTENERS = 16, SETTINGS_SPIN_FOR_EVER = -1 };
+enum {
+    SETTINGS_MAX_WORKERS = 64,
+    SETTINGS_MAX_LISTENERS = 16,
+    SETTINGS_MAX_DATA_FOLDERS = 64,
+    SETTINGS_SPIN_FOR_EVER = -1,
+};
 
 /* A plaintext listener for clients. Hosts are as written, less the brackets of IPv6. */
 struct listener_settings {
@@ -31,10 +36,45 @@ struct dpdk_settings {
     int32_t mtu;
 };
 
+/* Times here and below are at most a century, so they do not overflow as deadlines. */
+struct cleaner_settings {
+    int64_t retention_check_interval_ms; /* positive */
+    int64_t initial_delay_ms;            /* before the first check of retention */
+    int32_t threads;                     /* that compact; 0 when log.cleaner.enable is false */
+    int64_t backoff_ms;
+    int64_t dedupe_buffer_bytes; /* for all threads together */
+    double max_bytes_per_second; /* at least 1; DBL_MAX by default */
+};
+
+struct offsets_settings {
+    int32_t topic_partitions;
+    int32_t topic_segment_bytes;
+    int64_t retention_ms;
+    int64_t retention_check_interval_ms; /* positive */
+    int32_t max_metadata_bytes;
+};
+
+struct classic_group_settings {
+    int32_t min_session_timeout_ms, max_session_timeout_ms;
+    int32_t initial_rebalance_delay_ms;
+    int32_t max_size;
+};
+
+struct consumer_group_settings {
+    bool enabled; /* group.coordinator.rebalance.protocols has it */
+    int32_t session_timeout_ms;
+    int32_t heartbeat_interval_ms;
+    int32_t max_size;
+    const char *const *assignors; /* "uniform" or "range", the default first */
+    int assignor_count;           /* at least one */
+    bool may_upgrade, may_downgrade;
+};
+
 struct settings {
     int32_t node_id;
-    const char *rack;        /* NULL: none */
-    const char *data_folder; /* log.dirs */
+    const char *rack;                /* NULL: none */
+    const char *const *data_folders; /* log.dirs, as written, and none of them twice */
+    int data_folder_count;           /* at least one */
 
     struct listener_settings listeners[SETTINGS_MAX_LISTENERS];
     int listener_count; /* at least one; controller listeners are left out */
@@ -43,6 +83,7 @@ struct settings {
     int64_t connection_idle_ms; /* negative: never closed for idleness */
     int32_t max_request_bytes;
     int32_t max_fetch_bytes;
+    int32_t max_described_partitions; /* max.request.partition.size.limit */
     struct dpdk_settings dpdk;
 
     int worker_cpus[SETTINGS_MAX_WORKERS]; /* a CPU may repeat */
@@ -57,6 +98,11 @@ struct settings {
     int32_t default_replication_factor;
     int32_t producer_expiry_ms;
     int32_t checkpoint_interval_ms; /* positive */
+
+    struct cleaner_settings cleaner;
+    struct offsets_settings offsets;
+    struct classic_group_settings classic_groups;
+    struct consumer_group_settings consumer_groups;
 
     /* This module's own: what was written, and where. */
     struct setting_values *values;

@@ -125,13 +125,6 @@ const struct setting_group refused_groups[] = {
         SETTING("dpdk.allow", LIST, NULL),
     )},
 
-    {"Recompression", TREATMENT_REFUSED,
-     "this version stores batches as the producer compressed them", SETTINGS(
-        SETTING("compression.type", STRING, "producer",
-            .choices = "producer, uncompressed, gzip, snappy, lz4, zstd",
-            .topic_name = "compression.type"),
-    )},
-
     {"Tiered storage", TREATMENT_REFUSED,
      "Millrace has no tiered storage", SETTINGS(
         SETTING("follower.fetch.last.tiered.offset.enable", BOOLEAN, "false"),
@@ -195,7 +188,7 @@ const struct setting_group refused_groups[] = {
     )},
 
     {"Clusters", TREATMENT_REFUSED,
-     "this version runs as one node with one data folder", SETTINGS(
+     "this version runs as one node, and uses every data folder", SETTINGS(
         SETTING("cordoned.log.dirs", LIST, ""),
         SETTING("etcd.endpoints", LIST, NULL),
     )},

@@ -45,6 +45,25 @@ static struct setting_value get(const struct topic_values *values, const char *n
     return effective(values, table_get(SCOPE_TOPIC, name), &source);
 }
 
+static void fill_compression(struct topic_config *config, const struct topic_values *values)
+{
+    static const struct {
+        const char *name, *level_key;
+    } codecs[TOPIC_CODECS] = {
+        {"uncompressed", NULL},           {"gzip", "compression.gzip.level"}, {"snappy", NULL},
+        {"lz4", "compression.lz4.level"}, {"zstd", "compression.zstd.level"},
+    };
+    const char *type = get(values, "compression.type").text;
+    for (int codec = 0; codec < TOPIC_CODECS; codec++) {
+        if (codecs[codec].level_key)
+            config->codec_levels[codec] = get(values, codecs[codec].level_key).number;
+        if (g_str_equal(type, codecs[codec].name)) {
+            config->recompress = true;
+            config->codec = codec;
+        }
+    }
+}
+
 static int fill(struct topic_config *config, const struct topic_values *values, struct error *error)
 {
     int64_t min_lag_ms = get(values, "min.compaction.lag.ms").number;
@@ -67,7 +86,18 @@ static int fill(struct topic_config *config, const struct topic_values *values, 
         .compact = setting_list_has(get(values, "cleanup.policy").text, "compact"),
         .min_insync_replicas = get(values, "min.insync.replicas").number,
         .durable = g_str_equal(get(values, "durability").text, "disk"),
+        .segment_index_bytes = get(values, "segment.index.bytes").number,
+        .preallocate = get(values, "preallocate").number,
+        .expire = setting_list_has(get(values, "cleanup.policy").text, "delete"),
+        .retention_ms = get(values, "retention.ms").number,
+        .retention_bytes = get(values, "retention.bytes").number,
+        .delete_retention_ms = get(values, "delete.retention.ms").number,
+        .min_compaction_lag_ms = min_lag_ms,
+        .max_compaction_lag_ms = max_lag_ms,
+        .min_cleanable_ratio = get(values, "min.cleanable.dirty.ratio").real,
+        .file_delete_delay_ms = get(values, "file.delete.delay.ms").number,
     };
+    fill_compression(config, values);
     return 0;
 }
 
@@ -104,8 +134,6 @@ const char *topic_config_note(const struct topic_override *overrides, int overri
             g_string_append_printf(note, "; %s is %s, since %s", row.setting->topic_name,
                                    table_verdict(row.group), row.group->reason);
     }
-    if (is_overridden("cleanup.policy", overrides, override_count))
-        g_string_append(note, "; cleanup.policy deletes and compacts no data in this version");
     return note->len ? arena_printf(arena, "%s", note->str + strlen("; ")) : NULL;
 }
 

@@ -4,18 +4,35 @@
 #include "common/error.h"
 #include "common/settings/settings.h"
 
+enum { TOPIC_CODECS = 5 };
+
 struct topic_config {
     int32_t segment_bytes;
     int64_t segment_ms;
     int64_t segment_jitter_ms;
     int32_t index_interval_bytes;
+    int32_t segment_index_bytes; /* a segment rolls when its index would pass this */
+    bool preallocate;            /* a new segment reserves segment_bytes at once */
     int32_t max_message_bytes;
     bool log_append_time; /* message.timestamp.type */
     int64_t timestamp_before_max_ms;
     int64_t timestamp_after_max_ms;
-    bool compact; /* cleanup.policy has it, so records need keys */
     int32_t min_insync_replicas;
     bool durable; /* durability=disk: acks=all waits for the flush */
+
+    bool recompress;                    /* compression.type is not `producer` */
+    int codec;                          /* if so, which: Kafka's number, as in a batch */
+    int32_t codec_levels[TOPIC_CODECS]; /* by that number; 0 for those without levels */
+
+    /* cleanup.policy may have both of these, or neither. Times go up to INT64_MAX. */
+    bool expire;             /* it has `delete`, so the next two apply */
+    int64_t retention_ms;    /* -1: no limit */
+    int64_t retention_bytes; /* negative: no limit */
+    bool compact;            /* so records need keys */
+    int64_t delete_retention_ms;
+    int64_t min_compaction_lag_ms, max_compaction_lag_ms;
+    double min_cleanable_ratio;
+    int64_t file_delete_delay_ms; /* how long a dropped segment's files stay on disk */
 };
 
 struct topic_override {

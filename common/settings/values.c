@@ -216,3 +216,21 @@ struct setting_value values_get(const struct setting_values *values, const char 
 {
     return values_of(values, table_get(SCOPE_BROKER, name));
 }
+
+int64_t values_wait_ms(const struct setting_values *values, const char *name)
+{
+    return least(values_get(values, name).number, CENTURY_MS);
+}
+
+const char *const *values_list(struct setting_values *values, const struct setting_value *list,
+                               int *count)
+{
+    g_auto(GStrv) items = setting_split(list->text);
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    const char **kept = arena_array(values->arena, const char *, g_strv_length(items));
+    *count = 0;
+    for (char **item = items; *item; item++)
+        if (g_hash_table_add(seen, *item))
+            kept[(*count)++] = arena_printf(values->arena, "%s", *item);
+    return kept;
+}

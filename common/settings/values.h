@@ -6,6 +6,9 @@
 #include "common/settings/settings.h"
 #include "common/settings/table.h"
 
+/* A longer wait is as good as none, and would overflow as a deadline in nanoseconds. */
+#define CENTURY_MS (INT64_C(100) * 365 * 24 * HOUR_MS)
+
 struct setting_values {
     GHashTable *by_key; /* of struct setting_value: those that are set and sound */
     struct arena *arena;
@@ -22,6 +25,13 @@ void values_free(struct setting_values *values);
 /* What was written for a setting, or else for a synonym of it, or else its default. */
 struct setting_value values_of(const struct setting_values *values, const struct setting *setting);
 struct setting_value values_get(const struct setting_values *values, const char *name);
+
+/* A number of milliseconds, cut down to a century. */
+int64_t values_wait_ms(const struct setting_values *values, const char *name);
+
+/* The items of a list, each once. They last as long as the values do. */
+const char *const *values_list(struct setting_values *values, const struct setting_value *list,
+                               int *count);
 
 /* Each reports a line that starts with the value's origin and key. values_problem returns -1. */
 int values_problem(struct setting_values *values, const struct setting_value *value,

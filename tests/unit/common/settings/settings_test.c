@@ -57,7 +57,7 @@ static void the_defaults_are_a_broker_on_loopback(void **state)
     assert_loads("");
     assert_int_equal(settings->listener_count, 1);
     assert_listener(0, "PLAINTEXT 127.0.0.1 9092 as 127.0.0.1 9092");
-    assert_string_equal(settings->data_folder, "./data");
+    assert_string_equal(settings->data_folders[0], "./data");
     assert_int_equal(settings->node_id, 1);
     assert_int_equal(settings->worker_spin_us, 1000);
     assert_int_equal(settings->checkpoint_interval_ms, 5000);
@@ -90,7 +90,7 @@ static void each_value_reaches_its_field(void **state)
     const int64_t expected[] = {7, 8, 9, 10, 11, 1200, 0, 1, 13, 14, 15, 16, 0};
     assert_memory_equal(found, expected, sizeof expected);
     assert_string_equal(settings->rack, "r1");
-    assert_string_equal(settings->data_folder, "/a b");
+    assert_string_equal(settings->data_folders[0], "/a b");
     assert_loads("connections.max.idle.ms=9223372036854775807\nbroker.id=-1");
     assert_int_equal(settings->connection_idle_ms, -1);
     assert_int_equal(settings->node_id, 1);
@@ -169,8 +169,7 @@ static void security_and_durability_settings_are_refused_by_name(void **state)
                                         "metrics.listener=:1",
                                         "dpdk.vlan=1",
                                         "dpdk.allow=10.0.0.0/8",
-                                        "compression.type=zstd",
-                                        "log.dirs=/a,/b",
+                                        "remote.log.storage.system.enable=true",
                                         "listener.name.a.ssl.keystore.location=/k",
                                         "listener.name.a.plain.sasl.jaas.config=x",
                                         "listener.name.a.max.connections=1",
@@ -217,7 +216,7 @@ static void a_single_kraft_node_of_kafka_starts_with_one_note_a_kind(void **stat
                  "log.retention.hours=168\nlog.retention.check.interval.ms=300000\n");
     assert_int_equal(settings->listener_count, 1);
     assert_listener(0, "PLAINTEXT  9092 as localhost 9092");
-    assert_int_equal(notes_with("no data is deleted or compacted: log.retention.hours, log."), 1);
+    assert_int_equal(notes_with("replicates nothing: inter.broker.listener.name, offsets."), 1);
     assert_int_equal(notes_with("num.network.threads, socket.send.buffer.bytes"), 1);
     assert_int_equal(notes_with("CONTROLLER is KRaft's, and is not bound"), 1);
 }

@@ -87,7 +87,7 @@ static void an_invalid_override_names_its_key_and_the_cause(void **state)
     assert_invalid("message.timestamp.type", "createtime", "one of CreateTime");
     assert_invalid("min.compaction.lag.ms", "11", "must not exceed");
     assert_invalid("flush.messages", "1", "refused");
-    assert_invalid("compression.type", "lz4", "refused");
+    assert_invalid("compression.type", "none", "one of uncompressed");
     assert_invalid("remote.storage.enable", "true", "refused");
 }
 
@@ -116,8 +116,10 @@ static void overrides_without_effect_get_a_note(void **state)
     struct arena arena = {0};
     assert_null(topic_config_note(OVERRIDES({"segment.ms", "1"}), &arena));
     assert_string_equal(
-        topic_config_note(OVERRIDES({"segment.ms", "1"}, {"retention.ms", "1"}), &arena),
-        "retention.ms is without effect in this version, since no data is deleted or compacted");
+        topic_config_note(
+            OVERRIDES({"segment.ms", "1"}, {"unclean.leader.election.enable", "true"}), &arena),
+        "unclean.leader.election.enable is without effect in this version, since one node "
+        "replicates nothing");
     arena_release(&arena);
 }
 
