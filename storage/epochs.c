@@ -1,6 +1,8 @@
 /* Where each leader epoch of a log starts. */
 #include "storage/epochs.h"
 
+#include <string.h>
+
 #include "common/memory.h"
 
 bool epochs_begin(struct epochs *epochs, int32_t epoch, int64_t offset)
@@ -15,6 +17,18 @@ bool epochs_begin(struct epochs *epochs, int32_t epoch, int64_t offset)
     epochs->starts = memory_resize(epochs->starts, epochs->count + 1, sizeof *epochs->starts);
     epochs->starts[epochs->count++] = (struct epoch_start){.epoch = epoch, .offset = offset};
     return true;
+}
+
+void epochs_trim(struct epochs *epochs, int64_t offset)
+{
+    if (epochs->count == 0)
+        return;
+    uint32_t first = 0;
+    while (first + 1 < epochs->count && epochs->starts[first + 1].offset <= offset)
+        first++;
+    epochs->count -= first;
+    memmove(epochs->starts, epochs->starts + first, epochs->count * sizeof *epochs->starts);
+    epochs->starts[0].offset = greatest(epochs->starts[0].offset, offset);
 }
 
 int32_t epochs_at(const struct epochs *epochs, int64_t offset)

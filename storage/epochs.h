@@ -18,6 +18,9 @@ struct epochs {
  * False when it was known. */
 bool epochs_begin(struct epochs *epochs, int32_t epoch, int64_t offset);
 
+/* Forgets what lies below `offset`. */
+void epochs_trim(struct epochs *epochs, int64_t offset);
+
 /* -1 before the first. */
 int32_t epochs_at(const struct epochs *epochs, int64_t offset);
 

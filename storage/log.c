@@ -8,7 +8,6 @@ enum { FILE_NAME_BYTES = 64 };
 
 struct log *log_new(const char *path, const struct log_config *config, struct error *error)
 {
-    require(config->segment_bytes > 0 && config->segment_bytes <= SEGMENT_MAX_BYTES);
     size_t path_bytes = strlen(path) + 1;
     if (path_bytes > PATH_MAX - FILE_NAME_BYTES) {
         error_set(error, "the path %.100s... is too long; choose a shorter log.dirs", path);
@@ -16,7 +15,7 @@ struct log *log_new(const char *path, const struct log_config *config, struct er
     }
     struct log *log = memory_isolated(sizeof *log);
     log->path = memcpy(memory_alloc(path_bytes), path, path_bytes);
-    log->config = *config;
+    log_reconfigure(log, config);
     log->hold = log->flushing_hold = LOG_NO_MARK;
     return log;
 }
@@ -165,6 +164,14 @@ void log_go_offline(struct log *log, const struct error *cause)
     log_checkpoint_resume(log);
 }
 
+void log_reconfigure(struct log *log, const struct log_config *config)
+{
+    require(config->segment_bytes > 0 && config->segment_bytes <= SEGMENT_MAX_BYTES);
+    log->config = *config;
+    if (log->active)
+        log_space_reset(log);
+}
+
 const struct log_offsets *log_offsets(const struct log *log)
 {
     return &log->offsets;
@@ -178,4 +185,23 @@ bool log_is_offline(const struct log *log)
 int32_t log_epoch_at(const struct log *log, int64_t offset)
 {
     return epochs_at(&log->epochs, offset);
+}
+
+uint64_t log_size(const struct log *log)
+{
+    return log->segment_count > 0 ? log->written_bytes - log->segments[0]->origin : 0;
+}
+
+struct log_epoch_end log_epoch_end(const struct log *log, int32_t epoch)
+{
+    const struct epochs *epochs = &log->epochs;
+    if (epoch < 0 || epochs->count == 0 || epoch > epochs->starts[epochs->count - 1].epoch)
+        return (struct log_epoch_end){.epoch = -1, .offset = -1};
+    struct log_epoch_end end = {.epoch = epoch, .offset = log->offsets.written};
+    uint32_t later = epochs->count;
+    for (; later > 0 && epochs->starts[later - 1].epoch > epoch; later--)
+        end.offset = epochs->starts[later - 1].offset;
+    if (later > 0)
+        end.epoch = epochs->starts[later - 1].epoch;
+    return end;
 }

@@ -69,6 +69,9 @@ void log_attach(struct log *log, struct log_host *host, int32_t leader_epoch,
  * be waiting for log_write. `changed` is not called again. Slices stay good. */
 void log_detach(struct log *log, void (*detached)(void *context));
 
+/* Follows `config` from now on. Its owner calls this, or anybody while it is not attached. */
+void log_reconfigure(struct log *log, const struct log_config *config);
+
 struct log_offsets {
     int64_t start;
     int64_t high_watermark;
@@ -84,6 +87,18 @@ bool log_is_offline(const struct log *log);
 
 /* The leader epoch that `offset` was, or would be, written in; -1 when unknown. */
 int32_t log_epoch_at(const struct log *log, int64_t offset);
+
+/* The bytes written to the segments that it has, without the space allocated ahead. */
+uint64_t log_size(const struct log *log);
+
+struct log_epoch_end {
+    int32_t epoch;
+    int64_t offset;
+};
+
+/* The answer to OffsetForLeaderEpoch: the latest epoch up to `epoch`, and the offset that follows
+ * it. Both are -1 for an epoch that is negative or yet to come. */
+struct log_epoch_end log_epoch_end(const struct log *log, int32_t epoch);
 
 /* The calls below return this, ERR_NONE, or the Kafka error to send. */
 enum { LOG_WAIT = -2 };
@@ -133,6 +148,10 @@ int log_find_time(struct log *log, int64_t timestamp, struct log_found *found);
 
 /* The lowest offset with the greatest timestamp. */
 int log_find_max_time(struct log *log, struct log_found *found);
+
+/* Moves the start up to `offset`, and gives LOG_WAIT until that is durable; only then does
+ * log_offsets show it. OFFSET_OUT_OF_RANGE for a negative one, and above the high watermark. */
+int log_delete_below(struct log *log, int64_t offset);
 
 /* In the background: flushes what is written, records the durable offset with the producers and
  * epochs, and forgets expired producers. Does nothing when there is nothing new to record. */

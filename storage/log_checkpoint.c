@@ -30,7 +30,8 @@ struct log_snapshot {
 
 static bool has_news(const struct log *log)
 {
-    return log->unrecorded || log->recorded_offset != log->offsets.next;
+    return log->unrecorded || log->wanted_start > log->offsets.start ||
+           log->recorded_offset != log->offsets.next;
 }
 
 static struct log_snapshot *take_snapshot(struct log *log)
@@ -48,7 +49,7 @@ static struct log_snapshot *take_snapshot(struct log *log)
     snapshot->offset = log->offsets.next;
     snapshot->chores = memory_zeroed(unarchived, sizeof *snapshot->chores);
     snapshot->checkpoint = (struct checkpoint){
-        .start_offset = log->offsets.start,
+        .start_offset = greatest(log->offsets.start, log->wanted_start),
         .segments = memory_zeroed(count, sizeof(struct segment_summary)),
         .segment_count = count,
         .epochs = epochs_copy(&log->epochs),
@@ -116,6 +117,11 @@ static int conclude_snapshot(struct log_snapshot *snapshot, struct error *error)
     log->snapshot = NULL;
     log->unrecorded |= failed;
     log->has_checkpoint |= !failed;
+    if (failed)
+        log->wanted_start = log->offsets.start;
+    else
+        log->offsets.start = snapshot->checkpoint.start_offset;
+    epochs_trim(&log->epochs, log->offsets.start);
     for (uint32_t i = 0; i < snapshot->chore_count; i++) {
         if (!failed)
             note_chore_done(log, &snapshot->chores[i]);
@@ -132,11 +138,12 @@ static void end_snapshot(struct job *job)
     struct log_snapshot *snapshot = container_of(job, struct log_snapshot, job);
     struct log *log = snapshot->log;
     struct error error;
+    bool refused = snapshot->failed && log->wanted_start > log->offsets.start;
     if (conclude_snapshot(snapshot, &error) < 0)
         log_limited(&log->host->complaints, "%s; the next checkpoint tries again", error.text);
     else if (log->segment_count > 1 && !log->segments[log->segment_count - 2]->archived)
         log_checkpoint_begin(log); /* It rolled meanwhile. */
-    log_end_job(log, NULL);
+    log_end_job(log, refused ? &log->start_setback : NULL);
 }
 
 void log_checkpoint_resume(struct log *log)
@@ -162,6 +169,21 @@ void log_checkpoint_begin(struct log *log)
     log->snapshot = take_snapshot(log);
     log_flush_to(log, log->snapshot->offset);
     log_checkpoint_resume(log);
+}
+
+int log_delete_below(struct log *log, int64_t offset)
+{
+    if (log->offline)
+        return ERR_KAFKA_STORAGE_ERROR;
+    if (offset < 0 || offset > log->offsets.high_watermark)
+        return ERR_OFFSET_OUT_OF_RANGE;
+    if (offset <= log->offsets.start)
+        return ERR_NONE;
+    if (log_meets_setback(&log->start_setback))
+        return ERR_KAFKA_STORAGE_ERROR;
+    log->wanted_start = greatest(log->wanted_start, offset);
+    log_checkpoint_begin(log);
+    return LOG_WAIT;
 }
 
 void log_checkpoint(struct log *log, int64_t now_ms)

@@ -97,6 +97,7 @@ struct opening {
     struct segment *segment;
     struct executor *closer;
     struct segment_summary summary;
+    struct log_config config;
     bool archived;
     struct segment_file *file;
     bool damaged;
@@ -108,8 +109,8 @@ static int load_archived_index(struct opening *opening)
     const struct log *log = opening->log;
     struct segment_summary *summary = &opening->summary;
     struct segment_index *index = &opening->file->index;
-    if (segment_load_index(log->path, summary, opening->file->fd, log->config.index_interval_bytes,
-                           index, &opening->error) < 0) {
+    if (segment_load_index(log->path, summary, opening->file->fd,
+                           opening->config.index_interval_bytes, index, &opening->error) < 0) {
         opening->damaged = errno == 0;
         return -1;
     }
@@ -132,8 +133,9 @@ static void run_opening(struct job *job)
     const struct log *log = opening->log;
     const struct segment_summary *summary = &opening->summary;
     struct disk_path path = segment_path(log->path, summary->base_offset, SEGMENT_DATA);
-    uint32_t mapped_bytes =
-        opening->archived ? summary->bytes : greatest(summary->bytes, log->config.segment_bytes);
+    uint32_t mapped_bytes = opening->archived
+                                ? summary->bytes
+                                : greatest(summary->bytes, opening->config.segment_bytes);
     opening->file =
         segment_file_open(path.text, DISK_EXISTING, mapped_bytes, opening->closer, &opening->error);
     if (opening->file && opening->archived && load_archived_index(opening) < 0) {
@@ -180,6 +182,7 @@ static int open_file(struct log *log, struct segment *segment)
         opening->segment = segment;
         opening->closer = log->host->options.background;
         opening->summary = segment->summary;
+        opening->config = log->config;
         opening->archived = segment->archived;
         segment->opening = true;
         log->jobs++;

@@ -9,7 +9,7 @@
  *     log_read.c        reading by offset and by time
  *     log_recovery.c    opening what a stop or a crash left
  *
- * A job's `run` reads nothing of the log but its path and config.
+ * A job's `run` reads nothing of the log but its path.
  */
 #pragma once
 
@@ -102,6 +102,8 @@ struct log {
     int64_t recorded_offset;       /* by the last snapshot */
     bool unrecorded;               /* something other than that offset has changed since */
     bool has_checkpoint;
+    int64_t wanted_start; /* which the next snapshot makes durable */
+    enum setback start_setback;
 
     uint32_t jobs;
     void (*detached)(void *context); /* set while detaching */

@@ -28,6 +28,7 @@ struct space_job {
     struct error error;
 
     /* For a roll. */
+    uint32_t mapped_bytes;
     bool first_checkpoint;
     struct executor *closer;
     struct segment_file *file;
@@ -71,8 +72,8 @@ static void run_roll(struct job *base)
     if (job->first_checkpoint && checkpoint_save_first(log->path, &job->error) < 0)
         return;
     struct disk_path path = segment_path(log->path, job->base_offset, SEGMENT_DATA);
-    job->file = segment_file_open(path.text, DISK_EMPTIED, log->config.segment_bytes, job->closer,
-                                  &job->error);
+    job->file =
+        segment_file_open(path.text, DISK_EMPTIED, job->mapped_bytes, job->closer, &job->error);
     if (job->file && allocate(job, job->file->fd, path.text) == 0) {
         job->failed = false;
         return;
@@ -166,6 +167,7 @@ static int roll(struct log *log, uint32_t batch_bytes, int64_t now_ms)
         struct space_job *job = new_space_job(log, 0, batch_bytes, now_ms);
         job->open.job = (struct job){.run = run_roll, .done = end_roll};
         job->base_offset = log->offsets.next;
+        job->mapped_bytes = log->config.segment_bytes;
         job->first_checkpoint = log->active && !log->has_checkpoint;
         job->closer = log->host->options.background;
         log_host_submit_open(log->host, &job->open);
@@ -226,7 +228,15 @@ int log_make_room(struct log *log, const uint8_t *batch, int64_t now_ms)
         if (result != ERR_NONE)
             return result;
     }
-    return active->leaving ? LOG_WAIT : log_use_file(log, active);
+    int result = active->leaving ? LOG_WAIT : log_use_file(log, active);
+    if (result != ERR_NONE || needed_bytes <= active->file->mapped_bytes)
+        return result;
+
+    /* segment.bytes has grown since the file was mapped. */
+    if (active->summary.bytes > 0)
+        return roll(log, batch_size(batch), now_ms);
+    log_host_dismiss(log->host, active);
+    return log_use_file(log, active);
 }
 
 void log_space_reset(struct log *log)
