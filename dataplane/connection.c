@@ -278,6 +278,7 @@ void connection_open(struct worker *worker, struct stream *stream,
     struct connection *connection = memory_new(struct connection);
     connection->worker = worker;
     connection->stream = stream;
+    connection->peer = stream->peer;
     connection->listener = listener;
     task_init(&connection->read_task, read_requests);
     task_init(&connection->send_task, send_replies);

@@ -16,6 +16,7 @@ enum connection_state {
 struct connection {
     struct worker *worker;
     struct stream *stream;
+    struct address peer; /* never changes, so a running request may read it on any thread */
     const struct listener_settings *listener;
     enum connection_state state;
 

@@ -73,6 +73,42 @@ void request_refuse(struct request *request, const char *reason)
     end(request, REQUEST_REFUSED);
 }
 
+struct wire_string request_client_host(struct request *request)
+{
+    struct address_text host = address_format_host(&request->connection->peer);
+    return wire_string_from(arena_printf(&request->arena, "/%s", host.text));
+}
+
+/* What only the connection's worker may release. */
+struct ballast {
+    struct message message;
+    struct frame frame;
+    struct catalog_view *view;
+};
+
+static void drop_ballast(struct message *message)
+{
+    struct ballast *ballast = container_of(message, struct ballast, message);
+    frame_release(&ballast->frame);
+    catalog_view_release(ballast->view);
+    free(ballast);
+}
+
+void request_lighten(struct request *request)
+{
+    require(request->handler->on_control_thread && request->view);
+    struct ballast *ballast = memory_new(struct ballast);
+    *ballast = (struct ballast){{.deliver = drop_ballast}, request->frame, request->view};
+    mailbox_send(dataplane_mailbox(request->worker->dataplane), request->worker->index,
+                 &ballast->message);
+    request->frame = (struct frame){0};
+    request->view = NULL;
+    request->catalog = NULL;
+    request->body = NULL;
+    request->header.client_id = wire_string_from(NULL);
+    arena_release(&request->arena);
+}
+
 static void arrive_at_control(struct message *message)
 {
     struct request *request = container_of(message, struct request, message);
@@ -111,7 +147,8 @@ void request_free(struct request *request)
         request->clean_up(request);
     if (request->handler->on_control_thread)
         output_release(&request->encoded);
-    catalog_view_release(request->view);
+    if (request->view)
+        catalog_view_release(request->view);
     arena_release(&request->arena);
     free(request);
 }

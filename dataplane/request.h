@@ -68,6 +68,13 @@ void request_end_silently(struct request *request);
 /* Ends it by closing the connection, after the replies before it. The reason goes to the log. */
 void request_refuse(struct request *request, const char *reason);
 
+/* The client's address as Kafka writes it, such as "/127.0.0.1", in the request's arena. */
+struct wire_string request_client_host(struct request *request);
+
+/* For a request that is to wait long on the control thread: gives up its frame, arena and catalog,
+ * and so its body and client id, so that it holds no memory that other clients need. */
+void request_lighten(struct request *request);
+
 /* The rest is for the connection. */
 
 struct request *request_new(struct connection *connection, const struct wire_header *header,

@@ -73,6 +73,8 @@ struct group_kind {
 
     /* The rest may be NULL. */
 
+    /* For members that speak the classic protocol; see classic_calls.h. */
+    const struct classic_calls *classic_calls;
     /* For each partition of a commit that has passed. An error fails the whole commit. */
     enum kafka_error (*check_partition_commit)(const struct group *group,
                                                const struct group_caller *caller,

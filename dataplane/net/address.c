@@ -39,6 +39,19 @@ struct address_text address_format(const struct address *address)
     return text;
 }
 
+struct address_text address_format_host(const struct address *address)
+{
+    const struct in6_addr *v6 = &address->v6.sin6_addr;
+    struct address_text host;
+    if (address->any.sa_family != AF_INET6)
+        inet_ntop(AF_INET, &address->v4.sin_addr, host.text, sizeof host.text);
+    else if (IN6_IS_ADDR_V4MAPPED(v6))
+        inet_ntop(AF_INET, &v6->s6_addr32[3], host.text, sizeof host.text);
+    else
+        inet_ntop(AF_INET6, v6, host.text, sizeof host.text);
+    return host;
+}
+
 socklen_t address_length(const struct address *address)
 {
     return address->any.sa_family == AF_INET6 ? sizeof address->v6 : sizeof address->v4;

@@ -22,6 +22,10 @@ struct address_text {
 int address_resolve(struct address *address, const char *host, uint16_t port, struct error *error);
 
 struct address_text address_format(const struct address *address);
+
+/* "127.0.0.1" or "::1". An IPv4 client of an IPv6 socket is written as IPv4. */
+struct address_text address_format_host(const struct address *address);
+
 socklen_t address_length(const struct address *address);
 uint16_t address_port(const struct address *address);
 
