@@ -1,0 +1,115 @@
+"""`millrace bench`, as a user runs it."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+from harness.apis import Metadata
+from harness.brokers import BUILD
+from harness.network import free_port
+from harness.processes import TIED, run
+from harness.waiting import PATIENCE_S, wait_until
+
+MILLRACE = BUILD / "millrace"
+WORKLOADS = ["unbatched", "keyed", "batched", "bulk", "fetch-small", "fetch-bulk", "latency"]
+BRIEF = ["--duration=0.05", "--max-bytes=32M"]
+
+
+def bench(address, *arguments, check=True):
+    return run(MILLRACE, "-b", address, "bench", *arguments, check=check)
+
+
+def topic_names(client):
+    return {topic.name for topic in client.call(Metadata(topics=None)).topics}
+
+
+def expect_complaint(done, status, text):
+    assert (done.returncode, done.stdout) == (status, "")
+    assert done.stderr.startswith("millrace: ") and text in done.stderr
+
+
+def test_every_workload_runs_and_leaves_the_topics_as_they_were(broker, client, partition):
+    before = topic_names(client)
+    results = json.loads(bench(broker.address, "--json", *BRIEF).stdout)["results"]
+    assert [result["workload"] for result in results] == WORKLOADS
+    for result in results:
+        assert 0 < result["records"] * result["shape"]["record_bytes"] < result["bytes"]
+        assert result["mib_per_second"] == pytest.approx(
+            result["bytes"] / 2**20 / result["seconds"]
+        )
+    latency = results[-1]
+    assert latency["records"] == 100
+    assert 0 < latency["p50_us"] <= latency["p99_us"] <= latency["max_us"]
+    wait_until(lambda: topic_names(client) == before, "the topics to go")
+    assert client.end_offset(partition) == 0
+
+
+@pytest.mark.only("sockets", "one")
+def test_the_table_has_a_row_for_each_workload_named(broker):
+    lines = bench(broker.address, "latency", "batched", "--acks=all", *BRIEF).stdout.splitlines()
+    assert lines[0] == f"Broker {broker.address}, acks=all, replicas=1"
+    assert [line.split()[0] for line in lines[2:5]] == ["workload", "latency", "batched"]
+
+
+@pytest.mark.only("sockets", "one")
+def test_options_reshape_a_workload_and_the_byte_cap_ends_it(broker):
+    shape = ["--partitions=3", "--record-bytes=1K", "--batch-bytes=4K", "--connections=2"]
+    done = bench(broker.address, "batched", "--json", "--duration=1000", "--max-bytes=1M", *shape)
+    (result,) = json.loads(done.stdout)["results"]
+    assert result["records"] == 3 * result["requests"]
+    assert 2**20 - 4 * 4096 < result["bytes"] < 2**20
+
+
+@pytest.mark.only("sockets", "one")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_the_run_and_removes_its_topic(broker, client, number):
+    before = topic_names(client)
+    command = [*TIED, MILLRACE, "bench", "-b", broker.address, "latency", "--duration=60"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        wait_until(lambda: topic_names(client) - before, "the run's topic")
+        process.send_signal(number)
+        _, complaint = process.communicate(timeout=PATIENCE_S)
+    assert (process.returncode, complaint) == (-number, "millrace: latency: interrupted\n")
+    wait_until(lambda: topic_names(client) <= before, "the topic to go")
+
+
+@pytest.mark.only("sockets", "one")
+def test_the_brokers_refusal_is_passed_on(broker):
+    done = bench(broker.address, "batched", "--topic-config=max.message.bytes=1000", check=False)
+    expect_complaint(done, 1, "refused Produce with error 10 (MESSAGE_TOO_LARGE)")
+
+
+def test_a_refused_connection_names_the_address():
+    address = f"127.0.0.1:{free_port()}"
+    expect_complaint(bench(address, check=False), 1, f"cannot connect to {address}")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "text"),
+    [
+        (["bulky"], 'unknown workload "bulky"'),
+        (["--nonsense"], "--nonsense"),
+        (["--duration=soon"], '--duration: "soon" is not a number of seconds'),
+        (["--duration=nan"], "--duration"),
+        (["--acks=0"], '--acks: "0" is not 1 or all'),
+        (["--partitions=0"], '--partitions: "0" is not a whole number from 1'),
+        (["--max-bytes=99999999999G"], "--max-bytes"),
+        (["bulk", "--max-bytes=1M"], "raise --max-bytes"),
+        (["keyed", "--record-bytes=4"], "lower --key-bytes"),
+        (["keyed", "--batch-bytes=4M"], "over the limit of 100 MiB"),
+        (["latency", "--partitions=2"], "--partitions changes none of the workloads"),
+        (["--topic-config=retention.ms"], "is not KEY=VALUE"),
+        (["-b", "127.0.0.1"], "is not HOST:PORT"),
+    ],
+)
+def test_a_bad_argument_is_named(arguments, text):
+    expect_complaint(bench(f"127.0.0.1:{free_port()}", *arguments, check=False), 2, text)
+
+
+def test_the_command_describes_itself():
+    assert run(MILLRACE, "--version").stdout.startswith("millrace 0.")
+    assert "bench" in run(MILLRACE, "--help").stdout
+    described = run(MILLRACE, "bench", "--help").stdout
+    assert all(name in described for name in WORKLOADS)
+    expect_complaint(run(MILLRACE, "bunch", check=False), 2, 'unknown command "bunch"')
