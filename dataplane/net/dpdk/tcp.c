@@ -19,6 +19,7 @@ void tcp_init(struct stack *stack)
     struct tcp *tcp = &stack->tcp;
     tcp->bucket_seed = siphash(&stack->options.secret, 0);
     list_init(&tcp->active);
+    list_init(&tcp->ended);
     group_init(&tcp->half_open, TCP_MOST_HALF_OPEN);
     group_init(&tcp->orphans, TCP_MOST_ORPHANS);
     group_init(&tcp->time_waits, TCP_MOST_TIME_WAITS);
@@ -87,6 +88,11 @@ void tcp_regroup(struct tcp_connection *connection, struct tcp_group *group)
     group->count++;
 }
 
+void tcp_retire(struct tcp_connection *connection)
+{
+    list_append(&connection->stack->tcp.ended, &connection->active_link);
+}
+
 void tcp_finish(struct tcp_connection *connection)
 {
     struct stack *stack = connection->stack;
@@ -97,8 +103,11 @@ void tcp_finish(struct tcp_connection *connection)
     send_queue_release(&connection->send.queue);
     scoreboard_release(&connection->recovery.board);
     connection->state = STATE_CLOSED;
-    tcp_schedule(connection);
-    tcp_notify(connection);
+    list_remove(&connection->active_link);
+    if (connection->is_held)
+        tcp_notify(connection);
+    else
+        tcp_retire(connection);
 }
 
 void tcp_abort(struct tcp_connection *connection)
@@ -113,22 +122,22 @@ void tcp_abort(struct tcp_connection *connection)
     tcp_finish(connection);
 }
 
-static void release(struct tcp_connection *connection)
+static void free_ended(struct tcp *tcp)
 {
-    receive_buffer_release(&connection->receive.buffer);
-    free(connection);
+    while (!list_is_empty(&tcp->ended)) {
+        struct tcp_connection *connection =
+            list_pop(&tcp->ended, struct tcp_connection, active_link);
+        receive_buffer_release(&connection->receive.buffer);
+        free(connection);
+    }
 }
 
 void tcp_flush(struct stack *stack)
 {
+    free_ended(&stack->tcp);
     struct list *active = &stack->tcp.active;
     while (!list_is_empty(active) && ethernet_has_room(&stack->ethernet)) {
         struct tcp_connection *connection = list_pop(active, struct tcp_connection, active_link);
-        if (connection->state == STATE_CLOSED) {
-            if (!connection->is_held)
-                release(connection);
-            continue;
-        }
         int queued_before = stack->ethernet.outgoing_count;
         bool is_done = tcp_output(connection);
         tcp_timers_arm(connection);
@@ -151,7 +160,6 @@ void tcp_release(struct stack *stack)
             tcp_abort(tcp->buckets[i]);
         }
     }
-    while (!list_is_empty(&tcp->active))
-        release(container_of(list_shift(&tcp->active), struct tcp_connection, active_link));
+    free_ended(tcp);
     free(tcp->listeners);
 }

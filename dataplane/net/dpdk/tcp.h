@@ -27,6 +27,7 @@ struct tcp_listener {
 
 struct tcp {
     struct list active; /* connections that the next flush is to look at */
+    struct list ended;  /* connections that it is to free */
     struct tcp_group half_open, orphans, time_waits;
     struct receive_usage received;
     struct tcp_listener *listeners;

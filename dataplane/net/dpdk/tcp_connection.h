@@ -45,7 +45,8 @@ struct tcp_sender {
 struct tcp_receiver {
     struct receive_buffer buffer;
     uint32_t acknowledged; /* what our last ACK said */
-    uint32_t window_end;   /* the furthest that we have offered */
+    uint32_t window_end;   /* what it offered */
+    uint32_t furthest_end; /* of any window that we have offered */
     uint32_t timestamp;    /* the peer's, to echo */
     uint8_t scale;
     bool has_ended, ack_is_due;
@@ -157,6 +158,8 @@ struct tcp_connection *tcp_find(struct stack *stack, struct flow flow);
 struct tcp_connection *tcp_new(struct stack *stack, struct flow flow, enum tcp_state state);
 /* Leaves its group, and joins `group` unless that is NULL. */
 void tcp_regroup(struct tcp_connection *connection, struct tcp_group *group);
+/* For one that has ended and that no user holds: the next flush frees it. */
+void tcp_retire(struct tcp_connection *connection);
 /* Ends it without a word to the peer. The user can still read what had arrived. */
 void tcp_finish(struct tcp_connection *connection);
 /* Ends it, with a reset if the peer may think it open. */

@@ -33,7 +33,7 @@ static void take_reset(struct tcp_connection *connection, const struct tcp_segme
     /* Some hosts reset with the number of the FIN that they have sent. */
     if (segment->sequence == next || segment->sequence == receive->buffer.end)
         tcp_finish(connection);
-    else if (sequence_within(segment->sequence, next, sequence_later(next, receive->window_end)))
+    else if (sequence_within(segment->sequence, next, sequence_later(next, receive->furthest_end)))
         challenge(connection);
 }
 
@@ -64,7 +64,7 @@ bool tcp_input_admit(struct tcp_connection *connection, const struct tcp_segment
     uint32_t end = tcp_segment_end(segment);
     bool is_stale = connection->uses_timestamps && segment->has_timestamps &&
                     sequence_before(segment->timestamp, receive->timestamp); /* PAWS */
-    uint32_t last = sequence_later(next, receive->window_end);
+    uint32_t last = sequence_later(next, receive->furthest_end);
     if (!is_stale && (sequence_within(segment->sequence, next, last) ||
                       sequence_within(next, segment->sequence, end)))
         return true;

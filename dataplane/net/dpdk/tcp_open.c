@@ -108,7 +108,7 @@ static void take_syn(struct tcp_connection *connection, const struct tcp_segment
     struct tcp_receiver *receive = &connection->receive;
     uint32_t first = syn->sequence + 1;
     receive->buffer.start = receive->buffer.end = receive->acknowledged = first;
-    receive->window_end = first + UINT16_MAX;
+    receive->window_end = receive->furthest_end = first + UINT16_MAX;
     receive->timestamp = syn->timestamp;
     receive->scale = syn->has_scale ? TCP_OWN_SCALE : 0;
 }

@@ -2,25 +2,31 @@
  */
 #include "dataplane/net/dpdk/tcp_connection.h"
 
-enum { SEGMENTS_IN_A_TURN = 32 };
+enum {
+    SEGMENTS_IN_A_TURN = 32,
+    /* A peer with this much window goes on sending, and hears of more in the ACKs. */
+    AMPLE_WINDOW_BYTES = 32 * KIB,
+};
 
 enum outcome { SENT, NOTHING_TO_SEND, CONGESTED, NO_ROOM };
 
-/* Where the window could end now. It never moves back, and never on by less than a segment. */
+/* Where the window could end now. It never moves on by less than a segment. It moves back only when
+ * memory is tight: a peer whose bytes were dropped in an open window would give up in the end. */
 static uint32_t possible_window_end(const struct tcp_connection *connection)
 {
     const struct tcp_receiver *receive = &connection->receive;
     uint32_t end = sequence_earlier(receive_buffer_limit(&receive->buffer),
                                     tcp_receive_next(connection) + (UINT16_MAX << receive->scale));
-    bool is_worth_it = sequence_distance(receive->window_end, end) >= connection->send.mss;
-    return is_worth_it ? end : receive->window_end;
+    bool is_small_step = end - receive->window_end < connection->send.mss;
+    return is_small_step ? receive->window_end : end;
 }
 
 bool tcp_output_window_has_opened(const struct tcp_connection *connection)
 {
     uint32_t next = tcp_receive_next(connection);
     uint32_t offered = sequence_distance(next, connection->receive.window_end);
-    return sequence_distance(next, possible_window_end(connection)) > 2 * offered;
+    return offered < AMPLE_WINDOW_BYTES &&
+           sequence_distance(next, possible_window_end(connection)) > 2 * offered;
 }
 
 static void add_sacks(const struct tcp_connection *connection, struct tcp_segment *segment)
@@ -39,12 +45,13 @@ static struct tcp_segment header_of(struct tcp_connection *connection)
 {
     struct tcp_receiver *receive = &connection->receive;
     uint32_t next = tcp_receive_next(connection);
-    receive->window_end = possible_window_end(connection);
+    uint32_t window_end = possible_window_end(connection);
+    receive->furthest_end = sequence_later(receive->furthest_end, window_end);
     struct tcp_segment segment = {
         .flow = connection->flow,
         .sequence = tcp_bare_sequence(connection),
         .ack = next,
-        .window = sequence_distance(next, receive->window_end) >> receive->scale,
+        .window = sequence_distance(next, window_end) >> receive->scale,
         .flags = TCP_FLAG_ACK,
         .has_timestamps = connection->uses_timestamps,
         .timestamp = connection->stack->now_ns / MILLISECOND_NS + connection->timestamp_offset,
@@ -59,6 +66,7 @@ static void note_ack_sent(struct tcp_connection *connection)
 {
     struct tcp_receiver *receive = &connection->receive;
     receive->acknowledged = tcp_receive_next(connection);
+    receive->window_end = possible_window_end(connection);
     receive->duplicate = (struct sequence_range){0};
     receive->ack_is_due = false;
     receive->ack_at_ns = NEVER_NS;

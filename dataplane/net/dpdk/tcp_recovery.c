@@ -5,11 +5,11 @@
 
 #define FIRST_TIMEOUT_NS SECOND_NS
 #define LEAST_TIMEOUT_NS (200 * MILLISECOND_NS)
-#define PROBE_SLACK_NS (2 * MILLISECOND_NS)
+#define PROBE_SLACK_NS (500 * MICROSECOND_NS)
 /* Linux holds back the ACK for a lone segment for 40 ms. */
 #define PEER_ACK_DELAY_NS (50 * MILLISECOND_NS)
 
-enum { DUPLICATES_FOR_A_LOSS = 3, MOST_TAIL_PROBES = 3, MOST_NEEDLESS_REPEATS = 16 };
+enum { DUPLICATES_FOR_A_LOSS = 3, MOST_TAIL_PROBES = 4, MOST_NEEDLESS_REPEATS = 16 };
 
 void tcp_recovery_measure(struct tcp_recovery *recovery, uint64_t rtt_ns)
 {

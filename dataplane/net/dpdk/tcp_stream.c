@@ -61,11 +61,15 @@ static void tcp_close(struct stream *stream)
     connection->is_held = false;
     stack->tcp.stream_count--;
     receive_buffer_read(&connection->receive.buffer, NULL, SIZE_MAX);
-    prepare_to_queue(connection);
-    if (tcp_is_opening(connection))
-        tcp_finish(connection);
-    if (connection->state == STATE_CLOSED)
+    if (connection->state == STATE_CLOSED) {
+        tcp_retire(connection);
         return;
+    }
+    if (tcp_is_opening(connection)) {
+        tcp_finish(connection);
+        return;
+    }
+    prepare_to_queue(connection);
     connection->state = connection->receive.has_ended ? STATE_LAST_ACK : STATE_FIN_WAIT_1;
     connection->receive.ack_is_due |= tcp_output_window_has_opened(connection);
     connection->clocks.expires_ns = stack->now_ns + ORPHAN_NS;
