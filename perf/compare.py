@@ -39,8 +39,8 @@ def parse_arguments() -> argparse.Namespace:
     add(
         "--warm-seconds",
         type=float,
-        default=90,
-        help="Kafka's first warming, and the most that " "rows add to it (90)",
+        default=80,
+        help="Kafka's first warming, and the most that " "rows add to it (80)",
     )
     add("--save-kafka", type=Path, metavar="FILE", help="keep Kafka's figures")
     add("--reuse-kafka", type=Path, metavar="FILE", help="use kept figures, and start no Kafka")

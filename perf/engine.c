@@ -149,13 +149,13 @@ int engine_turn(struct engine *engine, struct error *error)
     if (engine->interrupted && *engine->interrupted)
         return error_set(error, "interrupted");
 
-    uint64_t before_ns = engine->spins ? clock_now_ns() : 0;
+    uint64_t before_ns = engine->spins && !engine->just_spun ? clock_now_ns() : engine->now_ns;
     engine->transport->poll(engine->transport, engine->spins ? 0 : SLEEP_MS);
-    bool spun = engine->spins && list_is_empty(&engine->ready);
-    if (spun)
+    engine->just_spun = engine->spins && list_is_empty(&engine->ready);
+    if (engine->just_spun)
         sched_yield(); /* the broker may share this core */
     engine->now_ns = clock_now_ns();
-    if (spun)
+    if (engine->just_spun)
         engine->spun_ns += engine->now_ns - before_ns;
 
     for (struct channel *channel; (channel = list_pop(&engine->ready, struct channel, ready_link));)

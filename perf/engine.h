@@ -26,6 +26,7 @@ struct engine {
 
     struct list channels, ready;
     uint64_t next_watch_ns;
+    bool just_spun;
 };
 
 struct channel {

@@ -33,9 +33,10 @@ static void stop_clock(struct trial *trial, struct tally tally)
     struct trial_result *result = trial->result;
     result->tally = tally;
     result->elapsed_ns = clock_now_ns() - trial->start_ns;
-    double cpu_ns = (double)(clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - trial->start_cpu_ns);
-    double spun_ns = (double)(trial->engine->spun_ns - trial->start_spun_ns);
-    result->generator_share = fmin(1, fmax(0, cpu_ns - spun_ns) / (double)result->elapsed_ns);
+    uint64_t busy_ns = trial->engine->spins
+                           ? result->elapsed_ns - (trial->engine->spun_ns - trial->start_spun_ns)
+                           : clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - trial->start_cpu_ns;
+    result->generator_share = fmin(1, (double)busy_ns / (double)result->elapsed_ns);
 }
 
 static bool has_time_left(const struct trial *trial)

@@ -43,13 +43,13 @@ static int run_plan(const struct bench_plan *plan, const struct command_options 
 
     struct bench_report report;
     bench_report_start(&report, command_broker_name(options), options->json);
-    g_autofree struct trial_result *result = g_new(struct trial_result, 1);
+    struct trial_result result;
     int status = 0;
     for (size_t i = 0; i < plan->count && status == 0; i++) {
         const struct workload *workload = &plan->workloads[i];
-        status = trial_run(&engine, &plan->broker, workload, result, error);
+        status = trial_run(&engine, &plan->broker, workload, &result, error);
         if (status == 0)
-            bench_report_add(&report, workload, result);
+            bench_report_add(&report, workload, &result);
         else
             error_wrap(error, "%s", workload->name);
     }

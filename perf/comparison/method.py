@@ -13,11 +13,11 @@ from comparison.rows import STARTING, TIE, Figure, Row, number
 
 IDLE_SECONDS = 1
 # Kafka is still warming while its JIT compiler takes more than this share of a run.
-COMPILING_SHARE = 0.1
+COMPILING_SHARE = 0.05
 # A configuration that is this far behind the other once warm is not measured further.
 OUT_OF_THE_RACE = 1.25
 # At the usual rate, the path of a waiting fetch would take minutes to be compiled.
-WARMING_OPTIONS = {"latency": ["--rate=5000"]}
+WARMING_OPTIONS = {"latency": ["--rate=5000", "--timeout=120"]}
 
 
 def progress(text: str) -> None:
@@ -118,7 +118,7 @@ class Comparison:
 
         def is_in_the_race(kafka: Kafka) -> bool:
             every = list(itertools.chain(*samples.values()))
-            return any(
+            return not warm[kafka] or any(
                 row.advantage(row.best(every), row.best(samples[kafka])) < OUT_OF_THE_RACE
                 for row in rows
             )
