@@ -14,5 +14,5 @@ struct transport {
     void (*destroy)(struct transport *transport);
 };
 
-/* Kernel sockets. */
+/* Kernel sockets. The process must ignore SIGPIPE. */
 struct transport *transport_on_sockets(struct error *error);

@@ -160,7 +160,8 @@ static int run_on_topic(struct trial *trial, struct error *error)
         [WORKLOAD_FETCH] = run_fetch,
         [WORKLOAD_LATENCY] = run_latency,
     };
-    trial->batch = workload_batch(trial->workload);
+    if (workload_batch(trial->workload, &trial->batch, error) < 0)
+        return -1;
     trial->writers =
         writers_open(trial->engine, &trial->topic, trial->workload, &trial->batch, error);
     int status = trial->writers ? RUNS[trial->workload->kind](trial, error) : -1;

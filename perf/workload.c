@@ -3,6 +3,8 @@
 
 #include <glib.h>
 #include <inttypes.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include "common/clock.h"
 #include "common/memory.h"
@@ -13,6 +15,8 @@ enum {
     FRAMING_BYTES = BATCH_HEADER_BYTES + 20,
     /* Kafka's default for socket.request.max.bytes. */
     MAX_REQUEST_BYTES = 100 * MIB,
+    /* Smaller batches cost less to copy, several to a system call, than to send one by one. */
+    SENT_AS_FILE_FROM_BYTES = 64 * KIB,
 };
 
 #define WORKLOAD(workload_name, workload_kind, ...)                                      \
@@ -82,19 +86,45 @@ int workload_check(const struct workload *workload, struct error *error)
     return 0;
 }
 
+/* In a file in memory, from which a socket can send it with no copy. */
 struct shared_batch {
     struct shared shared;
+    int fd;
     uint8_t *bytes;
 };
 
 static void destroy_batch(struct shared *shared)
 {
     struct shared_batch *batch = container_of(shared, struct shared_batch, shared);
-    free(batch->bytes);
+    munmap(batch->bytes, batch_size(batch->bytes));
+    close(batch->fd);
     free(batch);
 }
 
-struct slice workload_batch(const struct workload *workload)
+static int share(const uint8_t *bytes, struct slice *slice, struct error *error)
+{
+    ssize_t size = (ssize_t)batch_size(bytes);
+    int fd = memfd_create("batch", MFD_CLOEXEC);
+    bool written = fd >= 0 && write(fd, bytes, size) == size;
+    void *mapping = written ? mmap(NULL, size, PROT_READ, MAP_SHARED, fd, 0) : MAP_FAILED;
+    if (mapping == MAP_FAILED) {
+        error_from_errno(error, "cannot keep a batch in memory");
+        if (fd >= 0)
+            close(fd);
+        return -1;
+    }
+
+    struct shared_batch *batch = memory_new(struct shared_batch);
+    *batch = (struct shared_batch){.fd = fd, .bytes = mapping};
+    shared_init(&batch->shared, destroy_batch);
+    *slice = (struct slice){.owner = &batch->shared,
+                            .data = mapping,
+                            .length = size,
+                            .fd = size >= SENT_AS_FILE_FROM_BYTES ? fd : -1};
+    return 0;
+}
+
+int workload_batch(const struct workload *workload, struct slice *batch, struct error *error)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     g_autofree uint8_t *content = g_malloc(workload->record_bytes + 1);
@@ -113,11 +143,8 @@ struct slice workload_batch(const struct workload *workload)
         batch_builder_add(&builder, &record);
     } while (batch_builder_size_with(&builder, &record) <= (uint64_t)workload->batch_bytes);
 
-    struct shared_batch *batch = memory_new(struct shared_batch);
-    shared_init(&batch->shared, destroy_batch);
-    batch->bytes = batch_builder_finish(&builder, NULL);
-    return (struct slice){.owner = &batch->shared,
-                          .data = batch->bytes,
-                          .length = batch_size(batch->bytes),
-                          .fd = -1};
+    uint8_t *bytes = batch_builder_finish(&builder, NULL);
+    int status = share(bytes, batch, error);
+    free(bytes);
+    return status;
 }

@@ -46,4 +46,4 @@ const struct workload *workload_find(const char *name);
 int workload_check(const struct workload *workload, struct error *error);
 
 /* Builds the one batch that a run sends again and again. The caller releases it. */
-struct slice workload_batch(const struct workload *workload);
+int workload_batch(const struct workload *workload, struct slice *batch, struct error *error);

@@ -23,6 +23,7 @@ static void prepare_process(void)
     struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESETHAND | SA_RESTART};
     for (size_t i = 0; i < count_of(ENDING); i++)
         sigaction(ENDING[i], &action, NULL);
+    signal(SIGPIPE, SIG_IGN); /* sendfile raises it when a broker hangs up */
 
     struct rlimit files; /* each connection takes one */
     getrlimit(RLIMIT_NOFILE, &files);

@@ -72,7 +72,8 @@ static void each_named_batch_is_as_full_as_its_size_allows(void **state)
     for (size_t i = 0; workload_at(i); i++) {
         const struct workload *workload = workload_at(i);
         assert_int_equal(workload_check(workload, &error), 0);
-        struct slice batch = workload_batch(workload);
+        struct slice batch;
+        assert_int_equal(workload_batch(workload, &batch, &error), 0);
         if (workload->batch_bytes)
             assert_in_range(workload->batch_bytes - batch.length, 0, workload->record_bytes + 12);
         else
