@@ -27,12 +27,11 @@ struct classic_profile {
 };
 
 struct classic_member {
-    struct classic_profile profile; /* points into `profile_memory` */
+    struct classic_profile profile; /* its own copy */
     struct wire_string assignment;  /* empty until the leader has given it one */
 
     struct classic_group *classic;
     struct list link; /* in `members` */
-    void *profile_memory;
     struct timer session;
     struct request *join, *sync; /* parked, or NULL */
     bool is_new;                 /* it has been in no generation yet */
@@ -70,10 +69,22 @@ struct classic_group {
     struct timer readmission;
     struct wire_string replaced_leader_id;
 
-    size_t bytes, counted_bytes; /* what it holds, and what the core has been told */
+    uint64_t support_round; /* see classic_support */
+    size_t bytes;
+    bool is_installed; /* as the state of `group`, so the core counts its bytes */
 };
 
 extern const struct group_kind classic_kind;
+
+static inline struct classic_member *classic_member_at(struct list *link)
+{
+    return container_of(link, struct classic_member, link);
+}
+
+static inline bool classic_is_of_consumers(const struct classic_group *classic)
+{
+    return wire_string_equal(classic->protocol_type, wire_string_from(CONSUMER_PROTOCOL_TYPE));
+}
 
 /* The member's metadata for a protocol; null if it does not offer that. */
 struct wire_string classic_metadata(const struct classic_profile *profile,

@@ -1,7 +1,7 @@
 /* JoinGroup, SyncGroup, Heartbeat and LeaveGroup, as a kind of group serves them.
  *
- * Their handlers check what needs no group, find the group, and call these. Only `join` is ever
- * called on an empty group, and only on a classic one: the handler first makes it so.
+ * Their handlers check what needs no group, find the group, and call these. An empty group gets no
+ * `sync` or `heartbeat`, and is made a classic one before a `join`.
  */
 #pragma once
 
