@@ -71,15 +71,21 @@ def _finish(broker):
         broker.discard()
 
 
+def _settings_of(*items):
+    markers = [marker for item in items for marker in item.iter_markers("settings")]
+    return {key: value for marker in markers for key, value in marker.args[0].items()}
+
+
 @pytest.fixture(scope="module")
 def rig(request):
     return request.param
 
 
 @pytest.fixture(scope="session")
-def oracle():
-    """Apache Kafka, started once."""
+def oracle(request):
+    """Apache Kafka, started once, and so with the settings of every file."""
     kafka = Kafka()
+    kafka.settings |= _settings_of(*request.session.items)
     try:
         kafka.start()
         yield kafka
@@ -98,7 +104,7 @@ def shared_brokers(rig):
 
 @pytest.fixture
 def broker(request, rig, shared_brokers):
-    """A running broker on default settings, shared with the file's other tests."""
+    """A running broker shared with the file's other tests."""
     if rig == KAFKA:
         shared = request.getfixturevalue("oracle")
     elif shared_brokers:
@@ -108,7 +114,7 @@ def broker(request, rig, shared_brokers):
         shared = Millrace(rig)
         shared_brokers.append(shared)
         _watched[shared] = 0
-        shared.start()
+        shared.start(_settings_of(request.node))
     yield shared
     shared.disconnect_all()
     try:
