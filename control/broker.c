@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "control/apis.h"
+#include "control/groups/groups.h"
 #include "control/listeners.h"
 #include "control/producer_ids.h"
 #include "control/store.h"
@@ -29,7 +30,30 @@ static void raise_flag(void *flag)
     *(bool *)flag = true;
 }
 
-/* The control thread's loop: GLib's, with the mailbox served around it. */
+/* Ends GLib's sleep at the first deadline. The timers themselves run in turn_until. */
+struct alarm {
+    GSource source;
+    const struct timers *timers;
+};
+
+static gboolean limit_sleep(GSource *source, int *timeout_ms)
+{
+    uint64_t next_ns = timers_next_ns(container_of(source, struct alarm, source)->timers);
+    uint64_t wait_ns = next_ns - least(next_ns, clock_now_ns());
+    *timeout_ms = (int)least(wait_ns / MILLISECOND_NS + (wait_ns > 0), (uint64_t)INT_MAX);
+    return FALSE;
+}
+
+static void add_alarm(const struct timers *timers)
+{
+    static GSourceFuncs functions = {.prepare = limit_sleep};
+    GSource *source = g_source_new(&functions, sizeof(struct alarm));
+    container_of(source, struct alarm, source)->timers = timers;
+    g_source_attach(source, NULL);
+    g_source_unref(source);
+}
+
+/* The control thread's loop: GLib's, with the mailbox and the timers served around it. */
 static void turn_until(struct broker *broker, const bool *flag)
 {
     struct mailbox *mailbox = dataplane_mailbox(broker->dataplane);
@@ -40,6 +64,7 @@ static void turn_until(struct broker *broker, const bool *flag)
         mailbox_awake(mailbox);
         if (mailbox_receive(mailbox) == 0 && !may_sleep)
             sched_yield();
+        timers_run(&broker->timers, clock_now_ns());
     }
 }
 
@@ -119,26 +144,40 @@ static int start(struct broker *broker, bool *signalled, struct error *error)
         return -1;
     struct mailbox *mailbox = dataplane_mailbox(broker->dataplane);
     g_unix_fd_add(mailbox_wake_fd(mailbox), G_IO_IN, empty_wake_fd, NULL);
+    add_alarm(&broker->timers);
     helper_lane_init(&broker->store_lane, helpers_start("store", 1), mailbox);
     broker->producer_ids = producer_ids_new(broker);
 
     dataplane_launch(broker->dataplane);
     wait_for(broker, topics_start);
+    broker->groups = groups_new(broker);
     listeners_accept(broker->listeners, broker->dataplane);
     return 0;
+}
+
+/* A request that is parked in a group would hold up the drain, so the coordinator resigns first. */
+static void drain(struct broker *broker)
+{
+    bool settled = false;
+    coordinator_resign(broker->groups->coordinator);
+    call_workers(broker, worker_drain);
+    coordinator_settle(broker->groups->coordinator, raise_flag, &settled);
+    turn_until(broker, &settled);
 }
 
 static int stop(struct broker *broker, struct error *error)
 {
     listeners_stop(broker->listeners);
-    call_workers(broker, worker_drain);
+    drain(broker);
     wait_for(broker, topics_stop);
+    groups_free(broker->groups);
     int result = topics_close(broker->topics, error);
     call_workers(broker, worker_stop);
 
     helpers_stop(broker->store_lane.pool);
     dataplane_free(broker->dataplane);
     producer_ids_free(broker->producer_ids);
+    timers_release(&broker->timers);
     listeners_free(broker->listeners);
     store_close(broker->store);
     folder_close(broker->folder);

@@ -4,7 +4,11 @@
  */
 #pragma once
 
+#include "common/timer.h"
 #include "dataplane/request.h"
+
+/* The deadline of a timer that runs before what the loop's turn has sent leaves the thread. */
+enum { AT_END_OF_TURN = 0 };
 
 struct broker {
     const struct settings *settings;
@@ -23,6 +27,9 @@ struct broker {
     struct dataplane *dataplane;
     struct topics *topics;
     struct producer_ids *producer_ids;
+    struct groups *groups;
+
+    struct timers timers; /* the control thread's */
 };
 
 /* Serves until SIGTERM or SIGINT, and then stops cleanly. After a failure, exit. */

@@ -7,15 +7,84 @@
  */
 #pragma once
 
-#include "common/timer.h"
 #include "common/wire/record.h"
 #include "control/broker.h"
 
-/* Records that are written without a return to the loop share a batch, up to this size. */
+/* Records that are written in one go share a batch, up to this size or half a segment. */
 enum { SHARD_ATOMIC_BYTES = 16 * MIB };
 
 struct coordinator;
 struct shard;
 
+/* What the owner brings. It must outlive the coordinator. */
+struct coordinator_owner {
+    const char *topic;
+    int32_t partition_count, segment_bytes; /* for when the topic is made */
+
+    /* A load begins. Returns the shard's state, empty. */
+    void *(*begin)(struct coordinator_owner *owner, struct shard *shard);
+    /* Applies the next record. `value` is null in a tombstone. The bytes and the arena last for the
+     * call. A failure leaves the shard unavailable. */
+    int (*replay)(void *state, struct wire_string key, struct wire_string value,
+                  struct arena *arena, struct error *error);
+    /* The log has been read, and the shard may be written to. */
+    void (*loaded)(void *state);
+    /* Answers the requests that are parked with `error`, and frees the state, loaded or not. */
+    void (*unload)(void *state, enum kafka_error error);
+};
+
+/* After topics_start. It begins to load as soon as its topic exists. */
+struct coordinator *coordinator_new(struct broker *broker, struct coordinator_owner *owner);
+
+/* To stop: resign, which unloads every shard, so that no request stays parked and the connections
+ * can drain. What has been written still reaches the disk, and coordinator_settle waits for that.
+ * Free it after topics_stop. */
+void coordinator_resign(struct coordinator *coordinator);
+void coordinator_settle(struct coordinator *coordinator, void (*done)(void *context),
+                        void *context);
+void coordinator_free(struct coordinator *coordinator);
+
+struct coordinator_waiter {
+    /* With COORDINATOR_NOT_AVAILABLE when there is no topic to be had, or the broker is stopping.
+     */
+    void (*ready)(struct coordinator_waiter *waiter, enum kafka_error error);
+    struct list link;
+};
+
+/* Makes the topic if there is none, and gives shards that are loading a moment to finish. `ready`
+ * may come at once. */
+void coordinator_prepare(struct coordinator *coordinator, struct coordinator_waiter *waiter);
+
+/* The partition of a key, as Kafka picks it. */
+int32_t coordinator_partition_of(struct wire_string key, int32_t partition_count);
+
+/* 0 until the topic exists. */
+int32_t coordinator_shard_count(const struct coordinator *coordinator);
+
+/* These set the state of a shard that is serving, or give the error for the client. */
+enum kafka_error coordinator_at(struct coordinator *coordinator, int32_t index, void **state);
+enum kafka_error coordinator_find(struct coordinator *coordinator, struct wire_string key,
+                                  void **state);
+
+/* Whether so much waits for the disk that writes which can be refused should be. */
+bool coordinator_is_behind(const struct coordinator *coordinator);
+
+/* Encodes a record at once; a NULL `value` makes a tombstone. One go lasts until the next
+ * coordinator_find or the end of the loop's turn. Returns a mark, which grows with each batch, or 0
+ * with nothing written for a value that does not fit a segment. */
+uint64_t shard_write(struct shard *shard, const struct wire_record *record, const void *key,
+                     const void *value);
+
+/* How much of one go is sure to be atomic, once there are shards. */
+size_t coordinator_atomic_bytes(const struct coordinator *coordinator);
+
 /* Answers a request with nothing but an error, by request_reply. */
 typedef void coordinator_refusal(struct request *request, enum kafka_error error);
+
+/* Encodes the response at once, and sends it when the log is on disk up to `mark`. */
+void shard_reply(struct shard *shard, uint64_t mark, struct request *request, const void *response,
+                 coordinator_refusal *refuse);
+
+/* The same, for all that has been written to any shard. */
+void coordinator_reply(struct coordinator *coordinator, struct request *request,
+                       const void *response, coordinator_refusal *refuse);

@@ -2,45 +2,66 @@
 #include "common/wire/find_coordinator.h"
 
 #include "control/apis.h"
+#include "control/groups/groups.h"
 #include "control/listeners.h"
 
 enum { KEY_GROUP, KEY_TRANSACTION };
 
-static struct find_coordinator_response_coordinator find(const struct request *request,
-                                                         struct wire_string key)
+struct search {
+    struct coordinator_waiter waiter;
+    struct request *request;
+};
+
+static void answer(struct request *request, struct verdict verdict)
 {
     const struct broker *broker = broker_of(request);
     const struct find_coordinator_request *body = request->body;
-    if (body->key_type != KEY_GROUP && body->key_type != KEY_TRANSACTION)
-        return (struct find_coordinator_response_coordinator){
-            .key = key,
-            .node_id = -1,
-            .port = -1,
-            .error_code = ERR_INVALID_REQUEST,
-            .error_message = wire_string_from("Only groups and transactions have coordinators.")};
-    struct endpoint endpoint = listeners_advertised(broker->listeners, request->listener);
-    return (struct find_coordinator_response_coordinator){.key = key,
-                                                          .node_id = broker->settings->node_id,
-                                                          .host = endpoint.host,
-                                                          .port = endpoint.port};
+    struct find_coordinator_response_coordinator found = {.node_id = -1,
+                                                          .port = -1,
+                                                          .error_code = verdict.error,
+                                                          .error_message =
+                                                              wire_string_from(verdict.message)};
+    if (verdict.error == ERR_NONE) {
+        struct endpoint endpoint = listeners_advertised(broker->listeners, request->listener);
+        found.node_id = broker->settings->node_id;
+        found.host = endpoint.host;
+        found.port = endpoint.port;
+    }
+    int32_t count = body->keys.count;
+    /* A version has either the one key or the list, and the encoder leaves out the other. */
+    struct find_coordinator_response response = {
+        .error_code = found.error_code,
+        .error_message = found.error_message,
+        .node_id = found.node_id,
+        .host = found.host,
+        .port = found.port,
+        .coordinators = {
+            arena_array(&request->arena, struct find_coordinator_response_coordinator, count),
+            count}};
+    for (int32_t i = 0; i < count; i++) {
+        found.key = body->keys.items[i];
+        response.coordinators.items[i] = found;
+    }
+    request_reply(request, &response);
+}
+
+static void ready(struct coordinator_waiter *waiter, enum kafka_error error)
+{
+    answer(container_of(waiter, struct search, waiter)->request,
+           (struct verdict){error, error ? "The group coordinator is not available." : NULL});
 }
 
 void find_coordinator_handle(struct request *request)
 {
     const struct find_coordinator_request *body = request->body;
-    int32_t count = body->keys.count;
-    /* A version has either the one key or the list, and the encoder leaves out the other. */
-    struct find_coordinator_response_coordinator one = find(request, body->key);
-    struct find_coordinator_response response = {
-        .error_code = one.error_code,
-        .error_message = one.error_message,
-        .node_id = one.node_id,
-        .host = one.host,
-        .port = one.port,
-        .coordinators = {
-            arena_array(&request->arena, struct find_coordinator_response_coordinator, count),
-            count}};
-    for (int32_t i = 0; i < count; i++)
-        response.coordinators.items[i] = find(request, body->keys.items[i]);
-    request_reply(request, &response);
+    if (body->key_type == KEY_GROUP) {
+        struct search *search = arena_array(&request->arena, struct search, 1);
+        *search = (struct search){.waiter.ready = ready, .request = request};
+        coordinator_prepare(broker_of(request)->groups->coordinator, &search->waiter);
+    } else if (body->key_type == KEY_TRANSACTION) {
+        answer(request, (struct verdict){0});
+    } else {
+        answer(request, (struct verdict){ERR_INVALID_REQUEST,
+                                         "Only groups and transactions have coordinators."});
+    }
 }

@@ -51,15 +51,27 @@ static void end(struct request *request, enum request_state outcome)
                  &request->message);
 }
 
+void request_hold_reply(struct request *request, const void *response)
+{
+    output_release(&request->encoded);
+    bool fits = wire_encode_response(&request->encoded, &request->header, response);
+    request->refusal = fits ? NULL : "the reply is too large to send";
+}
+
+void request_send_held_reply(struct request *request)
+{
+    end(request, request->refusal ? REQUEST_REFUSED : REQUEST_REPLIED);
+}
+
 void request_reply(struct request *request, const void *response)
 {
-    if (!request->handler->on_control_thread) {
+    if (request->handler->on_control_thread) {
+        request_hold_reply(request, response);
+        request_send_held_reply(request);
+    } else {
         request->response = response;
-    } else if (!wire_encode_response(&request->encoded, &request->header, response)) {
-        request_refuse(request, "the reply is too large to send");
-        return;
+        end(request, REQUEST_REPLIED);
     }
-    end(request, REQUEST_REPLIED);
 }
 
 void request_end_silently(struct request *request)

@@ -1,7 +1,7 @@
 /* A request, from its frame to its reply.
  *
  * Its handler runs on the connection's worker or on the control thread, and has the request to
- * itself until it ends it, then or later, with exactly one of the three calls below.
+ * itself until it ends it, then or later, with exactly one of the calls below.
  */
 #pragma once
 
@@ -62,6 +62,11 @@ struct request {
 /* Ends it with the API's response struct. On a worker that, and all it points to, must be in the
  * request's arena or catalog, not in its frame; the control thread encodes it at once. */
 void request_reply(struct request *request, const void *response);
+
+/* On the control thread: encodes a reply, but does not end the request. A later call sends that
+ * reply, or ends the request in one of the other ways. */
+void request_hold_reply(struct request *request, const void *response);
+void request_send_held_reply(struct request *request);
 
 void request_end_silently(struct request *request);
 

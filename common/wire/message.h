@@ -39,6 +39,9 @@ enum {
     WIRE_MAX_ELEMENTS = 1000000,
 };
 
+/* As a first flexible version. */
+enum { WIRE_NEVER_FLEXIBLE = INT16_MAX };
+
 /* A string or a run of bytes, with no terminator. Null when `data` is NULL. */
 struct wire_string {
     const char *data;

@@ -14,8 +14,6 @@
 #include "common/output.h"
 #include "common/wire/message.h"
 
-enum { WIRE_NEVER_FLEXIBLE = INT16_MAX };
-
 struct wire_record {
     const char *name;
     int16_t key_type;

@@ -21,8 +21,8 @@ struct group {
 
     /* The core's own. */
     struct group_shard *shard;
-    GHashTable *offsets;
-    uint64_t members_mark, offsets_mark; /* see shard_mark */
+    GTree *offsets;
+    uint64_t members_mark; /* of the last group_write */
     size_t kind_bytes;
     char *rebalance_cause; /* the latest, or NULL */
     int64_t rebalance_ms;
@@ -109,7 +109,7 @@ bool group_write(struct group *group, const struct wire_record *record, const vo
                  const void *value);
 
 /* Encodes the response at once, and sends it when all that group_write has been given for this
- * group is on disk. If that fails, `refuse` answers in its place. These use `handler_state`. */
+ * group is on disk. If that fails, `refuse` answers in its place. */
 void group_reply(struct group *group, struct request *request, const void *response,
                  coordinator_refusal *refuse);
 

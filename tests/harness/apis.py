@@ -4,6 +4,7 @@ Like things have like names in every call (topics, name, id, partitions, index, 
 Kafka calls them. A request's defaults are what a plain consumer or producer would send.
 """
 
+from harness import offset_apis
 from harness.schema import Api
 
 Produce = Api(
@@ -301,4 +302,8 @@ InitProducerId = Api(
     """,
 )
 
-SERVED = [api for api in globals().copy().values() if isinstance(api, Api)]
+_DECLARATIONS = [
+    globals().copy(),
+    vars(offset_apis),
+]
+SERVED = [api for each in _DECLARATIONS for api in each.values() if isinstance(api, Api)]

@@ -39,7 +39,7 @@ class Partition:
     index: int
 
 
-def _nest(fields_by_partition, with_ids=True):
+def nest(fields_by_partition, with_ids=True):
     """Groups neighbours by topic, so that the order of the partitions stays as given."""
     return [
         {"name": topic.name}
@@ -51,7 +51,7 @@ def _nest(fields_by_partition, with_ids=True):
 
 def produce(records_by_partition, **fields):
     wanted = {each: {"records": records} for each, records in records_by_partition.items()}
-    return Produce(topics=_nest(wanted), **fields)
+    return Produce(topics=nest(wanted), **fields)
 
 
 def fetch(offset_by_partition, partition_max_bytes=1 << 20, leader_epoch=-1, forget=(), **fields):
@@ -61,7 +61,7 @@ def fetch(offset_by_partition, partition_max_bytes=1 << 20, leader_epoch=-1, for
         {"name": each.topic.name, "id": each.topic.id, "partitions": [each.index]}
         for each in forget
     ]
-    return Fetch(topics=_nest(wanted), forgotten=forgotten, **fields)
+    return Fetch(topics=nest(wanted), forgotten=forgotten, **fields)
 
 
 def list_offsets(time_by_partition, leader_epoch=-1, **fields):
@@ -69,7 +69,7 @@ def list_offsets(time_by_partition, leader_epoch=-1, **fields):
         each: {"timestamp": time, "leader_epoch": leader_epoch}
         for each, time in time_by_partition.items()
     }
-    return ListOffsets(topics=_nest(wanted, with_ids=False), **fields)
+    return ListOffsets(topics=nest(wanted, with_ids=False), **fields)
 
 
 def metadata(*names, **fields):

@@ -6,6 +6,7 @@ import socket
 import struct
 
 import pytest
+from harness import offsets
 from harness.apis import SERVED, ApiVersions, FindCoordinator, InitProducerId, Metadata
 from harness.batches import CODECS, HEADER, Record, batch
 from harness.calls import (
@@ -18,6 +19,7 @@ from harness.calls import (
     produce,
 )
 from harness.client import frame, succeeded
+from harness.offset_apis import DeleteGroups, ListGroups
 
 CLOSING = "closing the connection"
 
@@ -116,6 +118,11 @@ def samples(topic, version_of):
         list_offsets({topic[0]: LATEST, topic[1]: 5}),
         metadata(topic.name, "other"),
         FindCoordinator(key="group", keys=["group"]),
+        offsets.commit_request("group", {topic[0]: 5, topic[1]: 6}, metadata="text"),
+        offsets.fetch_request("group", [topic[0], topic[2]]),
+        offsets.delete_request("group", [topic[1]]),
+        ListGroups(states=["Empty"], types=["classic"]),
+        DeleteGroups(groups=["group", "absent"]),
         ApiVersions(),
         create_topic(topic.name, {"segment.ms": 5}, assignments=[{"brokers": [1]}]),
         delete_topics("absent"),

@@ -1,0 +1,78 @@
+/* What the files of the coordinator's runtime share.
+ *
+ *     away > loading > serving      A failed append goes back to loading. A failed load goes to
+ *                                   failed, and from there to loading after a pause.
+ */
+#pragma once
+
+#include "common/logger.h"
+#include "control/coordinator.h"
+#include "control/topics.h"
+#include "dataplane/partition.h"
+#include "storage/batch_builder.h"
+
+enum shard_phase { SHARD_AWAY, SHARD_LOADING, SHARD_SERVING, SHARD_FAILED };
+
+struct shard {
+    struct coordinator *coordinator;
+    int32_t index;
+    enum shard_phase phase;
+    void *state; /* the owner's, while it is loading or serving */
+
+    /* A read or an append. While it is away, `lent_topic` keeps its partition alive. */
+    struct operation operation;
+    struct topic *lent_topic;
+
+    int64_t load_offset;
+    int64_t load_end;
+    struct slice load_batches;
+    struct timer retry_timer;
+    uint32_t failure_count; /* of loads, in a row */
+
+    struct list appends;          /* oldest first; only the first can be in flight */
+    struct batch_builder builder; /* the records of the last one, until it is sealed */
+    uint8_t *flying;
+    uint64_t last_mark;
+    struct timer append_timer;
+};
+
+struct coordinator {
+    struct broker *broker;
+    struct coordinator_owner *owner;
+    struct topic *topic; /* its newest version, retained; NULL until it exists */
+    struct shard *shards;
+    int32_t shard_count;
+    bool resigned;
+    size_t unflushed_bytes;
+
+    struct topic_observer observer;
+    struct topic_change creation;
+    struct topic_override overrides[3];
+    char segment_bytes[sizeof "-2147483648"];
+    bool creating;
+    struct list waiters;
+    struct timer patience_timer;
+    void (*settled)(void *context);
+    void *settled_context;
+
+    struct records_scanner *scanner;
+    struct output encoded; /* a key and a value, on their way into a batch */
+    struct log_limit lines;
+};
+
+/* Sends the shard's operation to the owner of its partition. `returned` calls shard_take_back. */
+void shard_submit(struct shard *shard, int (*run)(struct operation *operation),
+                  void (*returned)(struct operation *operation));
+struct shard *shard_take_back(struct operation *operation);
+
+/* Frees the owner's state, if there is one, and enters `phase`. */
+void shard_unload(struct shard *shard, enum shard_phase phase);
+
+/* After a load or an append has ended: tells those who wait for that. */
+void coordinator_note_progress(struct coordinator *coordinator);
+
+/* With no state, and nothing in flight. */
+void shard_load(struct shard *shard);
+
+/* Has the next write start a new batch, if this one is large. */
+void shard_begin_go(struct shard *shard);

@@ -1,0 +1,254 @@
+/* Writing to a shard, and holding replies until the records are on disk.
+ *
+ * Records gather in the last append of the shard's queue. The first one leaves at the end of the
+ * loop's turn, and each later one when that before it is on disk. So the log is always a prefix of
+ * what was written, and the slower the disk is, the more each flush carries.
+ */
+#include "control/coordinator_private.h"
+
+#include "common/memory.h"
+
+enum { FULL_BATCH_BYTES = MIB, MOST_RECORD_BYTES = 512 * MIB, MOST_UNFLUSHED_BYTES = 64 * MIB };
+
+struct append {
+    struct list link;
+    uint64_t mark;
+    uint8_t *batch; /* NULL while it is gathering */
+    struct list holds;
+};
+
+/* Both are in the request's arena. */
+struct held_reply {
+    struct request *request;
+    coordinator_refusal *refuse;
+    int hold_count;
+    bool failed;
+};
+
+struct hold {
+    struct list link;
+    struct held_reply *reply;
+};
+
+static struct append *first_append(const struct shard *shard)
+{
+    return list_first(&shard->appends, struct append, link);
+}
+
+static struct append *last_append(const struct shard *shard)
+{
+    return container_of(shard->appends.previous, struct append, link);
+}
+
+static size_t segment_bytes(const struct shard *shard)
+{
+    return shard->coordinator->topic->config.segment_bytes;
+}
+
+static size_t full_batch_bytes(const struct shard *shard)
+{
+    return least(segment_bytes(shard) / 2, (size_t)FULL_BATCH_BYTES);
+}
+
+size_t coordinator_atomic_bytes(const struct coordinator *coordinator)
+{
+    return least(coordinator->topic->config.segment_bytes / 2, (int32_t)SHARD_ATOMIC_BYTES);
+}
+
+bool coordinator_is_behind(const struct coordinator *coordinator)
+{
+    return coordinator->unflushed_bytes > MOST_UNFLUSHED_BYTES;
+}
+
+static void seal(struct shard *shard)
+{
+    if (shard->builder.record_count > 0)
+        last_append(shard)->batch = batch_builder_finish(&shard->builder, NULL);
+}
+
+void shard_begin_go(struct shard *shard)
+{
+    if (shard->builder.record_count > 0 && shard->builder.length >= full_batch_bytes(shard))
+        seal(shard);
+}
+
+static void let_go(struct held_reply *reply)
+{
+    if (--reply->hold_count > 0)
+        return;
+    if (reply->failed)
+        reply->refuse(reply->request, ERR_NOT_COORDINATOR);
+    else
+        request_send_held_reply(reply->request);
+}
+
+static void end_append(struct shard *shard, bool failed)
+{
+    struct append *append = list_pop(&shard->appends, struct append, link);
+    shard->coordinator->unflushed_bytes -= batch_size(append->batch);
+    for (struct hold *hold; (hold = list_pop(&append->holds, struct hold, link));) {
+        hold->reply->failed |= failed;
+        let_go(hold->reply);
+    }
+    free(append->batch);
+    free(append);
+}
+
+/* At the owner. */
+static int run_append(struct operation *operation)
+{
+    struct log_appended appended;
+    return partition_append(operation, container_of(operation, struct shard, operation)->flying,
+                            true, &appended);
+}
+
+static void append_returned(struct operation *operation);
+
+static void send_next(struct shard *shard)
+{
+    struct append *append = first_append(shard);
+    if (!append || shard->lent_topic)
+        return;
+    if (!append->batch)
+        seal(shard);
+    shard->flying = append->batch;
+    shard_submit(shard, run_append, append_returned);
+}
+
+/* Memory is ahead of the disk now, so it is rebuilt from the disk. */
+static void fail(struct shard *shard)
+{
+    log_limited(&shard->coordinator->lines, "cannot append to %s-%d: %s; loading it again",
+                shard->coordinator->owner->topic, shard->index,
+                kafka_error_name(shard->operation.error));
+    seal(shard);
+    while (first_append(shard))
+        end_append(shard, true);
+    if (shard->phase == SHARD_SERVING) {
+        shard_unload(shard, SHARD_AWAY);
+        shard_load(shard);
+    }
+}
+
+static void append_returned(struct operation *operation)
+{
+    struct shard *shard = shard_take_back(operation);
+    if (operation->error != ERR_NONE) {
+        fail(shard);
+    } else {
+        end_append(shard, false);
+        send_next(shard);
+    }
+    coordinator_note_progress(shard->coordinator);
+}
+
+static void end_turn(struct timer *timer)
+{
+    struct shard *shard = container_of(timer, struct shard, append_timer);
+    shard_begin_go(shard);
+    send_next(shard);
+}
+
+/* The bytes of an output in one piece. If that takes a copy, it is `*copy`, for free. */
+static const uint8_t *flatten(struct output *output, uint8_t **copy)
+{
+    int count;
+    const struct slice *slices = output_slices(output, &count);
+    if (count == 1)
+        return slices->data;
+    uint8_t *end = *copy = memory_alloc(output_length(output));
+    for (int i = 0; i < count; i++)
+        end = mempcpy(end, slices[i].data, slices[i].length);
+    return *copy;
+}
+
+static void gather(struct shard *shard, const struct batch_record *record)
+{
+    struct coordinator *coordinator = shard->coordinator;
+    if (batch_builder_size_with(&shard->builder, record) >
+        full_batch_bytes(shard) + coordinator_atomic_bytes(coordinator))
+        seal(shard);
+    if (shard->builder.record_count == 0) {
+        struct append *append = memory_new(struct append);
+        append->mark = ++shard->last_mark;
+        list_init(&append->holds);
+        list_append(&shard->appends, &append->link);
+    }
+    uint32_t length_before = shard->builder.length;
+    batch_builder_add(&shard->builder, record);
+    coordinator->unflushed_bytes += shard->builder.length - length_before;
+    if (!timer_is_running(&shard->append_timer)) {
+        shard->append_timer.expired = end_turn;
+        timer_start(&coordinator->broker->timers, &shard->append_timer, AT_END_OF_TURN);
+    }
+}
+
+uint64_t shard_write(struct shard *shard, const struct wire_record *record, const void *key,
+                     const void *value)
+{
+    enum { MOST_FRAMING_BYTES = BATCH_HEADER_BYTES + 32 };
+    require(shard->phase == SHARD_SERVING);
+    struct output *encoded = &shard->coordinator->encoded;
+    wire_encode_key(encoded, record, key);
+    uint64_t key_length = output_length(encoded);
+    if (value)
+        wire_encode_value(encoded, record, value);
+    uint64_t length = output_length(encoded);
+    if (value &&
+        length + MOST_FRAMING_BYTES > least(segment_bytes(shard), (size_t)MOST_RECORD_BYTES)) {
+        output_release(encoded);
+        return 0;
+    }
+
+    uint8_t *copy = NULL;
+    const uint8_t *bytes = flatten(encoded, &copy);
+    gather(shard, &(struct batch_record){.timestamp = clock_wall_ms(),
+                                         .key = bytes,
+                                         .key_length = key_length,
+                                         .value = value ? bytes + key_length : NULL,
+                                         .value_length = length - key_length});
+    free(copy);
+    output_consume(encoded, length);
+    return shard->last_mark;
+}
+
+/* The caller has one hold of its own, to let go of. */
+static struct held_reply *hold_reply(struct request *request, const void *response,
+                                     coordinator_refusal *refuse)
+{
+    request_hold_reply(request, response);
+    struct held_reply reply = {.request = request, .refuse = refuse, .hold_count = 1};
+    return arena_copy(&request->arena, &reply, sizeof reply);
+}
+
+static void hold_until(struct shard *shard, uint64_t mark, struct held_reply *reply)
+{
+    for (struct list *link = shard->appends.previous; link != &shard->appends;
+         link = link->previous) {
+        struct append *append = container_of(link, struct append, link);
+        if (append->mark <= mark) {
+            struct hold *hold = arena_array(&reply->request->arena, struct hold, 1);
+            hold->reply = reply;
+            reply->hold_count++;
+            list_append(&append->holds, &hold->link);
+            return;
+        }
+    }
+}
+
+void shard_reply(struct shard *shard, uint64_t mark, struct request *request, const void *response,
+                 coordinator_refusal *refuse)
+{
+    struct held_reply *reply = hold_reply(request, response, refuse);
+    hold_until(shard, mark, reply);
+    let_go(reply);
+}
+
+void coordinator_reply(struct coordinator *coordinator, struct request *request,
+                       const void *response, coordinator_refusal *refuse)
+{
+    struct held_reply *reply = hold_reply(request, response, refuse);
+    for (int32_t i = 0; i < coordinator->shard_count; i++)
+        hold_until(&coordinator->shards[i], UINT64_MAX, reply);
+    let_go(reply);
+}
