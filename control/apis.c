@@ -23,6 +23,12 @@ static const struct handler table[] = {
     [API_CREATE_TOPICS] = {&wire_create_topics, create_topics_handle, ON_CONTROL},
     [API_DELETE_TOPICS] = {&wire_delete_topics, delete_topics_handle, ON_CONTROL},
     [API_INIT_PRODUCER_ID] = {&wire_init_producer_id, init_producer_id_handle, ON_CONTROL},
+    [API_DESCRIBE_CONFIGS] = {&wire_describe_configs, describe_configs_handle, ON_CONTROL},
+    [API_ALTER_CONFIGS] = {&wire_alter_configs, alter_configs_handle, ON_CONTROL},
+    [API_INCREMENTAL_ALTER_CONFIGS] = {&wire_incremental_alter_configs,
+                                       incremental_alter_configs_handle, ON_CONTROL},
+    [API_LIST_CONFIG_RESOURCES] = {&wire_list_config_resources, list_config_resources_handle,
+                                   ON_CONTROL},
 };
 
 struct handlers apis_handlers(struct broker *broker)

@@ -20,3 +20,7 @@ void leave_group_handle(struct request *request);
 void sync_group_handle(struct request *request);
 void describe_groups_handle(struct request *request);
 void init_producer_id_handle(struct request *request);
+void describe_configs_handle(struct request *request);
+void alter_configs_handle(struct request *request);
+void incremental_alter_configs_handle(struct request *request);
+void list_config_resources_handle(struct request *request);

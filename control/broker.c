@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 
 #include "control/apis.h"
+#include "control/configs/defaults.h"
 #include "control/groups/groups.h"
 #include "control/listeners.h"
 #include "control/producer_ids.h"
@@ -95,6 +96,8 @@ static int open_data(struct broker *broker, struct error *error)
     if (!broker->store || (folder->is_new && folder_commit(folder, error) < 0))
         return -1;
     broker->cluster_id = uuid_format(folder->cluster_id);
+    if (config_defaults_open(broker, error) < 0)
+        return -1;
     broker->topics = topics_open(broker, error);
     return broker->topics ? 0 : -1;
 }
@@ -179,6 +182,7 @@ static int stop(struct broker *broker, struct error *error)
     producer_ids_free(broker->producer_ids);
     timers_release(&broker->timers);
     listeners_free(broker->listeners);
+    config_defaults_free(broker->defaults);
     store_close(broker->store);
     folder_close(broker->folder);
     return result;
@@ -189,7 +193,7 @@ int broker_run(const struct settings *settings, struct error *error)
     /* A start that fails is not unwound, since the process exits. */
     static struct broker broker;
     static bool signalled;
-    broker.settings = broker.defaults = settings;
+    broker.settings = settings;
     umask(S_IRWXG | S_IRWXO);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);

@@ -1,6 +1,7 @@
 /* CreateTopics. Each topic is judged alone, and those that pass are made together. */
 #include "common/wire/create_topics.h"
 
+#include "common/settings/descriptions.h"
 #include "control/apis.h"
 #include "control/tally.h"
 #include "control/topics.h"
@@ -106,9 +107,9 @@ static void describe(struct request *request, const struct topic_record *record,
                      struct create_topics_response_topic *answer)
 {
     int count;
-    const struct topic_setting *settings =
-        topic_config_list(broker_of(request)->defaults, record->overrides, record->override_count,
-                          &request->arena, &count);
+    const struct setting_description *settings =
+        descriptions_of_topic(broker_of(request)->defaults, record->overrides,
+                              record->override_count, &request->arena, &count);
     struct create_topics_response_config *configs =
         arena_array(&request->arena, struct create_topics_response_config, count);
     for (int i = 0; i < count; i++)

@@ -1,5 +1,6 @@
 /* Produce. The connection's worker checks each batch while it is in the cache, and the partition's
- * owner appends it from where it was read. The reply leaves when every partition has answered.
+ * owner appends it from where it was read, or rewrites it first if the topic wants another codec.
+ * The reply leaves when every partition has answered.
  */
 #include "common/wire/produce.h"
 
@@ -13,7 +14,6 @@ enum {
     FIRST_VERSION_WITH_ZSTD = 7,
     FIRST_VERSION_WITH_TOPIC_IDS = 13,
     ACKS_ALL = -1,
-    MOST_INFLATED_BYTES = 512 * MIB, /* in one request */
 };
 
 struct produce {
@@ -34,7 +34,7 @@ struct append {
 
     struct produce *produce;
     struct produce_response_partition *answer;
-    bool log_append_time;
+    const struct topic_config *config;
 };
 
 static void count_answer(struct produce *produce)
@@ -70,6 +70,27 @@ static int append_at_owner(struct operation *operation)
     return partition_append(operation, append->batch, append->durable, &append->appended);
 }
 
+/* The new batch is written at once, from the owner's one buffer. So however many wait for a flush,
+ * and however much they grew, they hold no memory but their requests'. */
+static int recompress_at_owner(struct operation *operation)
+{
+    struct append *append = container_of(operation, struct append, operation);
+    const struct topic_config *config = append->config;
+    struct log *log = operation->partition->log;
+    struct records_reader *reader = operation->partition->worker->records_reader;
+    append->log_start_offset = log_offsets(log)->start;
+
+    uint8_t *batch =
+        records_recompress(reader, append->batch, config->codec,
+                           config->codec_levels[config->codec], config->max_message_bytes);
+    int result = batch ? partition_append(operation, batch, append->durable, &append->appended)
+                       : ERR_MESSAGE_TOO_LARGE;
+    if (result == OPERATION_KEPT)
+        log_write(log); /* which may answer the operation */
+    records_reader_rest(reader);
+    return result;
+}
+
 static void append_returned(struct operation *operation)
 {
     struct append *append = container_of(operation, struct append, operation);
@@ -77,9 +98,12 @@ static void append_returned(struct operation *operation)
     answer->log_start_offset = append->log_start_offset;
     if (operation->error != ERR_NONE) {
         fail(append->produce, answer, operation->error);
+        if (operation->error == ERR_MESSAGE_TOO_LARGE)
+            answer->error_message = wire_string_from(
+                "in the topic's compression.type, the batch is larger than max.message.bytes");
     } else {
         answer->base_offset = append->appended.base_offset;
-        if (append->log_append_time)
+        if (append->config->log_append_time)
             answer->log_append_time_ms = append->appended.max_timestamp;
     }
     count_answer(append->produce);
@@ -111,6 +135,10 @@ static enum kafka_error produce_partition(struct produce *produce, struct topic_
         return error;
     if (produce->acks < ACKS_ALL || produce->acks > 1)
         return ERR_INVALID_REQUIRED_ACKS;
+    if (match.topic->internal) {
+        answer->error_message = wire_string_from("only the broker may write to this topic");
+        return ERR_INVALID_TOPIC_EXCEPTION;
+    }
 
     /* The frame is ours to write in. */
     uint8_t *batch = (uint8_t *)asked->records.data;
@@ -123,7 +151,8 @@ static enum kafka_error produce_partition(struct produce *produce, struct topic_
 
     const struct topic_config *config = &match.topic->config;
     struct append *append = arena_array(&request->arena, struct append, 1);
-    append->operation.run = append_at_owner;
+    bool rewritten = config->recompress && (int)batch_codec(batch) != config->codec;
+    append->operation.run = rewritten ? recompress_at_owner : append_at_owner;
     append->operation.returned = append_returned;
     append->operation.leader_epoch = -1;
     append->operation.ordered = true;
@@ -132,7 +161,7 @@ static enum kafka_error produce_partition(struct produce *produce, struct topic_
     append->log_start_offset = -1;
     append->produce = produce;
     append->answer = answer;
-    append->log_append_time = config->log_append_time;
+    append->config = config;
     produce->unanswered++;
     operation_submit(&append->operation, request->worker, placement);
     return ERR_NONE;
@@ -187,7 +216,7 @@ void produce_handle(struct request *request)
                             count},
         .rules = {.allows_zstd = request->header.version >= FIRST_VERSION_WITH_ZSTD,
                   .now_ms = request->worker->loop.wall_ms,
-                  .inflate_bytes_left = MOST_INFLATED_BYTES},
+                  .inflate_bytes_left = RECORDS_MAX_INFLATED_BYTES},
         .acks = body->acks,
         .unanswered = 1, /* until every partition has been asked */
     };

@@ -7,6 +7,7 @@
 #include "storage/records.h"
 
 #include "common/memory.h"
+#include "storage/compressor.h"
 #include "storage/records_cursor.h"
 
 enum {
@@ -18,6 +19,7 @@ enum {
 
 struct records_reader {
     struct decompressor *decompressor;
+    struct compressor *compressor;
 };
 
 static const struct records_verdict SOUND = {ERR_NONE, NO_RECORD, NULL};
@@ -36,12 +38,14 @@ struct records_reader *records_reader_new(void)
 {
     struct records_reader *reader = memory_new(struct records_reader);
     reader->decompressor = decompressor_new();
+    reader->compressor = compressor_new();
     return reader;
 }
 
 void records_reader_free(struct records_reader *reader)
 {
     decompressor_free(reader->decompressor);
+    compressor_free(reader->compressor);
     free(reader);
 }
 
@@ -226,6 +230,28 @@ struct records_verdict records_check(struct records_reader *reader, uint8_t *bat
         stamp(batch, rules->log_append_time,
               rules->log_append_time ? rules->now_ms : max_timestamp);
     return verdict;
+}
+
+uint8_t *records_recompress(struct records_reader *reader, const uint8_t *batch, enum codec codec,
+                            int level, uint32_t max_batch_bytes)
+{
+    uint64_t bytes_left = RECORDS_MAX_INFLATED_BYTES;
+    struct records_cursor cursor =
+        batch_codec(batch) == CODEC_NONE
+            ? cursor_open_plain(batch)
+            : cursor_open_compressed(reader->decompressor, batch, &bytes_left);
+    compressor_start(reader->compressor, codec, level, max_batch_bytes);
+    while (cursor_has_more(&cursor) &&
+           compressor_add(reader->compressor, (struct chunk){cursor.at, cursor.end - cursor.at}))
+        cursor.at = cursor.end;
+    if (cursor.decompressor)
+        decompressor_finish(cursor.decompressor);
+    return compressor_finish(reader->compressor, batch);
+}
+
+void records_reader_rest(struct records_reader *reader)
+{
+    compressor_rest(reader->compressor);
 }
 
 static bool find_time(struct records_cursor cursor, const uint8_t *batch, int64_t timestamp,

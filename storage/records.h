@@ -1,4 +1,5 @@
-/* Looking inside batches: checking what a producer sent, and finding a record by its time.
+/* Looking inside batches: checking what a producer sent, changing its codec, and finding a record
+ * by its time.
  *
  * Compressed records stream through a bounded buffer, and are never held whole.
  */
@@ -7,7 +8,10 @@
 #include "common/kafka_error.h"
 #include "storage/batch.h"
 
-/* The buffers and decompressors of one thread. */
+/* The most that a produce request may inflate to, so no stored batch holds more. */
+enum { RECORDS_MAX_INFLATED_BYTES = 512 * MIB };
+
+/* The buffers and codecs of one thread. */
 struct records_reader;
 
 struct records_reader *records_reader_new(void);
@@ -37,6 +41,12 @@ struct records_verdict {
  * what a broker is in charge of (timestamp type, maximum timestamp, then the CRC), in place. */
 struct records_verdict records_check(struct records_reader *reader, uint8_t *batch, uint32_t length,
                                      struct records_rules *rules);
+
+/* A checked batch in another codec, or NULL when that is larger than `max_batch_bytes`. It lasts
+ * until the next call, or until records_reader_rest gives back what an unusual one took. */
+uint8_t *records_recompress(struct records_reader *reader, const uint8_t *batch, enum codec codec,
+                            int level, uint32_t max_batch_bytes);
+void records_reader_rest(struct records_reader *reader);
 
 struct record_time {
     int64_t offset;

@@ -6,9 +6,7 @@
 #pragma once
 
 #include "storage/compression.h"
-
-/* The most that a produce request may inflate to, so no stored batch holds more. */
-enum { RECORDS_MAX_INFLATED_BYTES = 512 * MIB };
+#include "storage/records.h"
 
 struct scanned_record {
     struct chunk bytes; /* all of it, uncompressed, from its length on: what a compressor takes */

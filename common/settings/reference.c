@@ -25,13 +25,30 @@ static const char introduction[] =
     "|---|---|\n"
     "| [Honoured](#honoured) | It has Kafka's meaning, if Kafka has the key. |\n"
     "| [Accepted](#accepted) | It is checked and changes nothing. The log says so once. |\n"
-    "| [Refused](#refused) | Any value but its default stops the start, or the topic's creation. "
-    "|\n"
+    "| [Refused](#refused) | Any value but its default stops the start, or fails the request. |\n"
     "\n"
     "Settings that describe several nodes stop the start too: `process.roles` with one role, and\n"
     "other nodes in `controller.quorum.voters` or `controller.quorum.bootstrap.servers`.\n"
     "\n"
-    "A name after \"topic:\" sets the same thing for one topic, when it is created.\n";
+    "## Changes while it runs\n"
+    "\n"
+    "A key that has a name after \"topic:\" changes live. That name sets it for one topic, and "
+    "the\n"
+    "first name sets the default of all topics. Every other key, and each name after \"or\", is\n"
+    "read-only: change the file and restart.\n"
+    "\n"
+    "    kafka-configs.sh --bootstrap-server localhost:9092 --topic orders \\\n"
+    "        --alter --add-config retention.ms=3600000\n"
+    "\n"
+    "| set for | with | outranks |\n"
+    "|---|---|---|\n"
+    "| one topic | `--topic orders`, or when it is created | all below |\n"
+    "| this node | `--broker 1` | the cluster and the file |\n"
+    "| the cluster | `--broker-defaults` | the file |\n"
+    "\n"
+    "A change is on disk and in force when it is acknowledged, and outlives a restart.\n"
+    "`--describe --all` shows each value and where it comes from. Groups, loggers and client\n"
+    "metrics have no settings of their own.\n";
 
 static void write_row(FILE *page, const struct setting *setting, struct arena *arena)
 {

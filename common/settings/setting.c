@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 char **setting_split(const char *text)
@@ -81,18 +82,21 @@ static char *parse_choice(const char *choices, const char *text, enum setting_st
     return NULL;
 }
 
+/* A choice counts once. */
 static char *parse_list(const char *choices, const char *text, enum setting_strictness strictness)
 {
     g_auto(GStrv) items =
         strictness == SETTING_STRICT ? g_strsplit(text, ",", -1) : setting_split(text);
+    g_autoptr(GPtrArray) kept = g_ptr_array_new_with_free_func(g_free);
     for (char **item = items; *item; item++) {
-        char *choice = parse_choice(choices, g_strstrip(*item), strictness);
+        g_autofree char *choice = parse_choice(choices, g_strstrip(*item), strictness);
         if (!choice)
             return NULL;
-        g_free(*item);
-        *item = choice;
+        if (!choices || !g_ptr_array_find_with_equal_func(kept, choice, g_str_equal, NULL))
+            g_ptr_array_add(kept, g_steal_pointer(&choice));
     }
-    return g_strjoinv(",", items);
+    g_ptr_array_add(kept, NULL);
+    return g_strjoinv(",", (char **)kept->pdata);
 }
 
 static char *parse_whole(const struct setting *setting, const char *text)
@@ -105,6 +109,22 @@ static char *parse_whole(const struct setting *setting, const char *text)
     return g_strdup_printf("%" PRId64, number);
 }
 
+/* As Java prints it, and so Kafka: the fewest digits that read back, as 1.0 or as 1.5E-4. */
+static char *spell_real(double real)
+{
+    const bool plain = real == 0 || (fabs(real) >= 1e-3 && fabs(real) < 1e7);
+    char text[G_ASCII_DTOSTR_BUF_SIZE];
+    int decimals = 0;
+    do
+        snprintf(text, sizeof text, plain ? "%.*f" : "%.*E", ++decimals, real);
+    while (strtod(text, NULL) != real);
+    if (plain)
+        return g_strdup(text);
+    int mantissa_length = (int)strcspn(text, "E");
+    return g_strdup_printf("%.*sE%ld", mantissa_length, text,
+                           strtol(text + mantissa_length + 1, NULL, 10));
+}
+
 static char *parse_real(const struct setting *setting, const char *text)
 {
     char *end;
@@ -112,7 +132,7 @@ static char *parse_real(const struct setting *setting, const char *text)
     if (end == text || *end || !isfinite(real) ||
         (setting->bounded && (real < (double)setting->min || real > (double)setting->max)))
         return NULL;
-    return g_strdup(text);
+    return spell_real(real);
 }
 
 static char *parse(const struct setting *setting, const char *text,
@@ -162,7 +182,7 @@ int setting_parse(const struct setting *setting, const char *text,
 
 struct setting_value setting_default(const struct setting *setting)
 {
-    struct setting_value value = {.key = setting->name};
+    struct setting_value value = {.source = CONFIG_SOURCE_DEFAULT, .key = setting->name};
     if (setting->fallback)
         fill(setting, setting->fallback, &value);
     return value;

@@ -28,7 +28,6 @@ struct setting {
     enum setting_type type;
     bool bounded;
     bool refuses_zero;
-    bool live; /* nothing in the broker is built from it at the start, so it may change later */
     /* Synonyms follow their setting in the table. While it is unset, the first of them that is set
      * stands in for it. */
     bool is_synonym;
@@ -42,15 +41,32 @@ struct setting {
 #define AT_LEAST(low) BETWEEN(low, INT64_MAX)
 #define LONGEST "9223372036854775807"
 
+/* The broker's defaults for topics may change while it runs, and nothing else may. */
+static inline bool setting_is_live(const struct setting *setting)
+{
+    return setting->topic_name;
+}
+
+/* Kafka's ConfigSource, as on the wire. Each outranks those after it. */
+enum config_source {
+    CONFIG_SOURCE_TOPIC = 1,
+    CONFIG_SOURCE_NODE,    /* set at run time for this broker */
+    CONFIG_SOURCE_CLUSTER, /* set at run time for every broker */
+    CONFIG_SOURCE_FILE,    /* or the command line */
+    CONFIG_SOURCE_DEFAULT,
+};
+
 struct setting_value {
     const char *text; /* in its one spelling: "true", "42", "a,b". NULL: unset */
     int64_t number;   /* of a whole number or a boolean */
     double real;
+    enum config_source source;
     const char *key;    /* as it was written, which may be a synonym */
     const char *origin; /* "file:line" or "--override"; NULL for a default */
 };
 
-/* Lenient reading lets pass a choice in the wrong letter case, and a stray comma in a list. */
+/* Lenient reading lets pass a choice in the wrong letter case, and a stray comma in a list. It is
+ * for the file, which people type. Requests get Kafka's exact rules, which programs rely on. */
 enum setting_strictness { SETTING_STRICT, SETTING_LENIENT };
 
 /* Fills `text`, `number` and `real`. The error says what is wrong, without the setting's name. */

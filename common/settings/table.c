@@ -1,6 +1,7 @@
 #include "common/settings/table.h"
 
 #include <glib.h>
+#include <pthread.h>
 #include <string.h>
 
 /* No known name is longer, so the rest of an unknown one is neither compared nor shown. */
@@ -41,16 +42,37 @@ static const char *name_in(enum scope scope, const struct setting *setting)
     return scope == SCOPE_TOPIC ? setting->topic_name : setting->name;
 }
 
-static bool find(enum scope scope, const char *name, struct table_row *row)
+/* From names to rows, by scope, and the rows of the families. They last as long as the process. */
+static GHashTable *rows_by_name[SCOPE_TOPIC + 1];
+static GSList *families;
+
+static void index_rows(void)
 {
-    for (*row = (struct table_row){0}; table_next(row);) {
-        const char *known = name_in(scope, row->setting);
-        size_t length = known ? strlen(known) : 0;
-        if (known && strncmp(name, known, length) == 0 &&
-            (!name[length] || known[length - 1] == '.'))
-            return true;
+    for (enum scope scope = SCOPE_BROKER; scope <= SCOPE_TOPIC; scope++) {
+        rows_by_name[scope] = g_hash_table_new(g_str_hash, g_str_equal);
+        for (struct table_row row = {0}; table_next(&row);) {
+            const char *name = name_in(scope, row.setting);
+            if (name && g_str_has_suffix(name, "."))
+                families = g_slist_append(families, g_memdup2(&row, sizeof row));
+            else if (name)
+                g_hash_table_insert(rows_by_name[scope], (char *)name, g_memdup2(&row, sizeof row));
+        }
     }
-    return false;
+}
+
+bool table_find(enum scope scope, const char *name, struct table_row *row)
+{
+    static pthread_once_t indexed = PTHREAD_ONCE_INIT;
+    pthread_once(&indexed, index_rows);
+    const struct table_row *found = g_hash_table_lookup(rows_by_name[scope], name);
+    for (GSList *link = families; link && !found && scope == SCOPE_BROKER; link = link->next) {
+        const struct table_row *family = link->data;
+        if (g_str_has_prefix(name, family->setting->name))
+            found = family;
+    }
+    if (found)
+        *row = *found;
+    return found;
 }
 
 /* "listener.name.<listener>.[<mechanism>.]<key>" sets a key for one listener. It is treated like
@@ -60,7 +82,8 @@ static void find_for_listener(const char *name, struct table_row *row)
     const char *dot = name + strlen(listener_prefix);
     for (int parts = 0; parts < 2 && (dot = strchr(dot + 1, '.')); parts++) {
         struct table_row plain;
-        if (find(SCOPE_BROKER, dot + 1, &plain) && plain.group->treatment != TREATMENT_HONOURED) {
+        if (table_find(SCOPE_BROKER, dot + 1, &plain) &&
+            plain.group->treatment != TREATMENT_HONOURED) {
             *row = plain;
             return;
         }
@@ -90,7 +113,7 @@ static const char *nearest(enum scope scope, const char *name)
 {
     /* A topic's name in the broker's file, or the reverse, is the likeliest slip. */
     struct table_row row;
-    if (find(scope == SCOPE_TOPIC ? SCOPE_BROKER : SCOPE_TOPIC, name, &row) &&
+    if (table_find(scope == SCOPE_TOPIC ? SCOPE_BROKER : SCOPE_TOPIC, name, &row) &&
         name_in(scope, row.setting))
         return name_in(scope, row.setting);
 
@@ -110,14 +133,15 @@ static const char *nearest(enum scope scope, const char *name)
 const struct setting *table_get(enum scope scope, const char *name)
 {
     struct table_row row;
-    require(find(scope, name, &row));
+    require(table_find(scope, name, &row));
     return row.setting;
 }
 
-int table_read(enum scope scope, const char *name, const char *text, struct arena *arena,
-               struct table_row *row, struct setting_value *value, struct error *error)
+int table_read(enum scope scope, const char *name, const char *text,
+               enum setting_strictness strictness, struct arena *arena, struct table_row *row,
+               struct setting_value *value, struct error *error)
 {
-    if (!find(scope, name, row))
+    if (!table_find(scope, name, row))
         return error_set(error, "unknown %ssetting \"%.*s\"; did you mean \"%s\"?",
                          scope == SCOPE_TOPIC ? "topic " : "", NAME_BYTES, name,
                          nearest(scope, name));
@@ -127,8 +151,6 @@ int table_read(enum scope scope, const char *name, const char *text, struct aren
     const struct setting *setting = row->setting;
     if (!text)
         return error_set(error, "%s: the value is null; give one, or leave the setting out", name);
-    /* People type the broker's file. Topics get Kafka's exact rules, which programs rely on. */
-    enum setting_strictness strictness = scope == SCOPE_TOPIC ? SETTING_STRICT : SETTING_LENIENT;
     if (setting_parse(setting, text, strictness, arena, value, error) < 0)
         return error_wrap(error, "%.*s", NAME_BYTES, name);
 

@@ -41,10 +41,13 @@ bool table_next(struct table_row *row);
 /* Whose names are meant. */
 enum scope { SCOPE_BROKER, SCOPE_TOPIC };
 
+bool table_find(enum scope scope, const char *name, struct table_row *row);
+
 /* For a name that is known to be there. */
 const struct setting *table_get(enum scope scope, const char *name);
 
 /* Finds `name` and reads `text` as its value. Fails for an unknown name, suggesting the nearest
  * known one, and for a value that is wrong or refused. */
-int table_read(enum scope scope, const char *name, const char *text, struct arena *arena,
-               struct table_row *row, struct setting_value *value, struct error *error);
+int table_read(enum scope scope, const char *name, const char *text,
+               enum setting_strictness strictness, struct arena *arena, struct table_row *row,
+               struct setting_value *value, struct error *error);

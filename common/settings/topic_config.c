@@ -2,50 +2,15 @@
 
 #include <inttypes.h>
 
+#include "common/memory.h"
 #include "common/settings/values.h"
 
-/* A topic's own values, each read once, over the broker's. */
-struct topic_values {
-    const struct setting_values *broker;
-    GHashTable *own; /* from struct setting to struct setting_value */
-};
-
-/* The last of a repeated name wins. `own` is to be released even after a failure. */
-static int read_overrides(struct topic_values *values, const struct settings *settings,
-                          const struct topic_override *overrides, int override_count,
-                          struct arena *arena, struct error *error)
+static struct setting_value get(const struct setting_values *values, const char *name)
 {
-    *values = (struct topic_values){settings->values, g_hash_table_new(NULL, NULL)};
-    for (int i = 0; i < override_count; i++) {
-        struct table_row row;
-        struct setting_value value = {0};
-        if (table_read(SCOPE_TOPIC, overrides[i].name, overrides[i].value, arena, &row, &value,
-                       error) < 0)
-            return -1;
-        g_hash_table_insert(values->own, (void *)row.setting,
-                            arena_copy(arena, &value, sizeof value));
-    }
-    return 0;
+    return values_of(values, table_get(SCOPE_TOPIC, name));
 }
 
-static struct setting_value effective(const struct topic_values *values,
-                                      const struct setting *setting, enum config_source *source)
-{
-    const struct setting_value *own = g_hash_table_lookup(values->own, setting);
-    struct setting_value value = own ? *own : values_of(values->broker, setting);
-    *source = own            ? CONFIG_SOURCE_TOPIC
-              : value.origin ? CONFIG_SOURCE_STATIC_BROKER
-                             : CONFIG_SOURCE_DEFAULT;
-    return value;
-}
-
-static struct setting_value get(const struct topic_values *values, const char *name)
-{
-    enum config_source source;
-    return effective(values, table_get(SCOPE_TOPIC, name), &source);
-}
-
-static void fill_compression(struct topic_config *config, const struct topic_values *values)
+static void fill_compression(struct topic_config *config, const struct setting_values *values)
 {
     static const struct {
         const char *name, *level_key;
@@ -64,7 +29,8 @@ static void fill_compression(struct topic_config *config, const struct topic_val
     }
 }
 
-static int fill(struct topic_config *config, const struct topic_values *values, struct error *error)
+static int fill(struct topic_config *config, const struct setting_values *values,
+                struct error *error)
 {
     int64_t min_lag_ms = get(values, "min.compaction.lag.ms").number;
     int64_t max_lag_ms = get(values, "max.compaction.lag.ms").number;
@@ -106,13 +72,36 @@ int topic_config_make(struct topic_config *config, const struct settings *settin
                       struct error *error)
 {
     struct arena arena = {0};
-    struct topic_values values;
-    int result = read_overrides(&values, settings, overrides, override_count, &arena, error);
+    struct setting_values values;
+    int result = values_derive(&values, settings->values, CONFIG_SOURCE_TOPIC, overrides,
+                               override_count, &arena, error);
     if (result == 0)
         result = fill(config, &values, error);
-    g_hash_table_unref(values.own);
+    values_free(&values);
     arena_release(&arena);
     return result;
+}
+
+struct settings *topic_config_defaults(const struct settings *settings,
+                                       struct topic_overrides cluster, struct topic_overrides node,
+                                       struct error *error)
+{
+    struct settings *defaults = memory_new(struct settings);
+    *defaults = *settings;
+    defaults->arena = (struct arena){0};
+    defaults->values = arena_array(&defaults->arena, struct setting_values, 1);
+
+    struct setting_values clusters;
+    struct topic_config config;
+    bool sound = values_derive(&clusters, settings->values, CONFIG_SOURCE_CLUSTER, cluster.items,
+                               cluster.count, &defaults->arena, error) == 0;
+    sound &= values_derive(defaults->values, &clusters, CONFIG_SOURCE_NODE, node.items, node.count,
+                           &defaults->arena, error) == 0;
+    values_free(&clusters);
+    if (sound && fill(&config, defaults->values, error) == 0)
+        return defaults;
+    settings_free(defaults);
+    return NULL;
 }
 
 static bool is_overridden(const char *name, const struct topic_override *overrides, int count)
@@ -135,32 +124,4 @@ const char *topic_config_note(const struct topic_override *overrides, int overri
                                    table_verdict(row.group), row.group->reason);
     }
     return note->len ? arena_printf(arena, "%s", note->str + strlen("; ")) : NULL;
-}
-
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(((const struct topic_setting *)a)->name, ((const struct topic_setting *)b)->name);
-}
-
-struct topic_setting *topic_config_list(const struct settings *settings,
-                                        const struct topic_override *overrides, int override_count,
-                                        struct arena *arena, int *count)
-{
-    struct topic_values values;
-    struct error error;
-    require(read_overrides(&values, settings, overrides, override_count, arena, &error) == 0);
-
-    g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct topic_setting));
-    for (struct table_row row = {0}; table_next(&row);) {
-        struct topic_setting setting = {.name = row.setting->topic_name};
-        /* Only Kafka's internal keys have no default, and it does not list them either. */
-        if (!setting.name || !row.setting->fallback)
-            continue;
-        setting.value = effective(&values, row.setting, &setting.source).text;
-        g_array_append_val(list, setting);
-    }
-    g_hash_table_unref(values.own);
-    g_array_sort(list, by_name);
-    *count = (int)list->len;
-    return arena_copy(arena, list->data, list->len * sizeof(struct topic_setting));
 }

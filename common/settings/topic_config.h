@@ -40,32 +40,23 @@ struct topic_override {
     const char *value; /* NULL, which a request can carry, is an error */
 };
 
+struct topic_overrides {
+    struct topic_override *items;
+    int count;
+};
+
 /* On failure the error is the message for INVALID_CONFIG. */
 int topic_config_make(struct topic_config *config, const struct settings *settings,
                       const struct topic_override *overrides, int override_count,
                       struct error *error);
 
+/* A copy of `settings`, which must outlive it, in which topics have other defaults: the broker keys
+ * that were set at run time, for this node over those for the cluster. For settings_free. */
+struct settings *topic_config_defaults(const struct settings *settings,
+                                       struct topic_overrides cluster, struct topic_overrides node,
+                                       struct error *error);
+
 /* A sentence for the log that names the overrides which are stored but have no effect in this
  * version, or NULL when there are none. It lives in `arena`. */
 const char *topic_config_note(const struct topic_override *overrides, int override_count,
                               struct arena *arena);
-
-/* Kafka's ConfigSource, as on the wire. */
-enum config_source {
-    CONFIG_SOURCE_TOPIC = 1,
-    CONFIG_SOURCE_STATIC_BROKER = 4,
-    CONFIG_SOURCE_DEFAULT = 5,
-};
-
-/* No topic setting is read-only or sensitive. */
-struct topic_setting {
-    const char *name;
-    const char *value;
-    enum config_source source;
-};
-
-/* Every topic key with its effective value, for overrides that topic_config_make accepts. The list
- * is in name order, and lasts as long as `arena` and `settings` do. */
-struct topic_setting *topic_config_list(const struct settings *settings,
-                                        const struct topic_override *overrides, int override_count,
-                                        struct arena *arena, int *count);

@@ -139,10 +139,12 @@ static const char *shell_habit(const char *text)
 
 static void accept_entry(struct setting_values *values, struct entry *entry)
 {
-    struct setting_value value = {.key = entry->key, .origin = entry->origin};
+    struct setting_value value = {
+        .source = CONFIG_SOURCE_FILE, .key = entry->key, .origin = entry->origin};
     struct table_row row;
     struct error error;
-    if (table_read(SCOPE_BROKER, entry->key, entry->text, values->arena, &row, &value, &error)) {
+    if (table_read(SCOPE_BROKER, entry->key, entry->text, SETTING_LENIENT, values->arena, &row,
+                   &value, &error)) {
         add_problem(values, entry->origin, error.text);
         return;
     }
@@ -157,7 +159,7 @@ static void accept_entry(struct setting_values *values, struct entry *entry)
         value.text = arena_printf(values->arena, "%" PRId64, value.number);
     }
     entry->group = row.group;
-    g_hash_table_insert(values->by_key, (char *)entry->key,
+    g_hash_table_insert(values->by_key[CONFIG_SOURCE_FILE], (char *)entry->key,
                         arena_copy(values->arena, &value, sizeof value));
 }
 
@@ -180,7 +182,8 @@ struct setting_values *values_read(const char *path, const char *const *override
                                    struct settings_report *report)
 {
     struct setting_values *values = arena_array(arena, struct setting_values, 1);
-    *values = (struct setting_values){g_hash_table_new(g_str_hash, g_str_equal), arena, report};
+    *values = (struct setting_values){.arena = arena, .report = report};
+    values->by_key[CONFIG_SOURCE_FILE] = g_hash_table_new(g_str_hash, g_str_equal);
 
     g_autoptr(GArray) entries = g_array_new(false, false, sizeof(struct entry));
     if (path)
@@ -197,19 +200,96 @@ struct setting_values *values_read(const char *path, const char *const *override
     return values;
 }
 
+static const char *key_of(const struct setting *setting)
+{
+    return setting->name ? setting->name : setting->topic_name;
+}
+
+static int read_override(struct setting_values *values, enum config_source source,
+                         const struct topic_override *override, struct error *error)
+{
+    enum scope scope = source == CONFIG_SOURCE_TOPIC ? SCOPE_TOPIC : SCOPE_BROKER;
+    struct table_row row;
+    if (table_find(scope, override->name, &row) && !setting_is_live(row.setting))
+        return error_set(error, "%.100s is read-only: set it in the broker's file, and restart",
+                         override->name);
+    struct setting_value value = {.source = source};
+    if (table_read(scope, override->name, override->value, SETTING_STRICT, values->arena, &row,
+                   &value, error) < 0)
+        return -1;
+    value.key = scope == SCOPE_TOPIC ? row.setting->topic_name : row.setting->name;
+    if (value.text)
+        g_hash_table_insert(values->by_key[source], (char *)key_of(row.setting),
+                            arena_copy(values->arena, &value, sizeof value));
+    return 0;
+}
+
+int values_derive(struct setting_values *values, const struct setting_values *base,
+                  enum config_source source, const struct topic_override *overrides, int count,
+                  struct arena *arena, struct error *error)
+{
+    *values = (struct setting_values){.arena = arena};
+    for (size_t other = 0; other < count_of(values->by_key); other++)
+        if (other != source && base->by_key[other])
+            values->by_key[other] = g_hash_table_ref(base->by_key[other]);
+    if (count)
+        values->by_key[source] = g_hash_table_new(g_str_hash, g_str_equal);
+    for (int i = 0; i < count; i++)
+        if (read_override(values, source, &overrides[i], error) < 0)
+            return -1;
+    return 0;
+}
+
 void values_free(struct setting_values *values)
 {
-    g_hash_table_unref(values->by_key);
+    for (size_t source = 0; source < count_of(values->by_key); source++)
+        if (values->by_key[source])
+            g_hash_table_unref(values->by_key[source]);
+}
+
+const struct setting_value *values_from(const struct setting_values *values,
+                                        enum config_source source, const struct setting *setting)
+{
+    GHashTable *by_key = values->by_key[source];
+    return by_key ? g_hash_table_lookup(by_key, key_of(setting)) : NULL;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strcmp(((const struct topic_override *)a)->name,
+                  ((const struct topic_override *)b)->name);
+}
+
+struct topic_overrides values_overrides(const struct setting_values *values,
+                                        enum config_source source, struct arena *arena)
+{
+    GHashTable *by_key = values->by_key[source];
+    if (!by_key)
+        return (struct topic_overrides){0};
+    struct topic_overrides overrides = {
+        .items = arena_array(arena, struct topic_override, g_hash_table_size(by_key))};
+    g_autoptr(GList) all = g_hash_table_get_values(by_key);
+    for (GList *link = all; link; link = link->next) {
+        const struct setting_value *value = link->data;
+        overrides.items[overrides.count++] = (struct topic_override){
+            arena_printf(arena, "%s", value->key), arena_printf(arena, "%s", value->text)};
+    }
+    qsort(overrides.items, overrides.count, sizeof *overrides.items, by_name);
+    return overrides;
 }
 
 struct setting_value values_of(const struct setting_values *values, const struct setting *setting)
 {
-    if (!setting->name)
-        return setting_default(setting);
-    const struct setting_value *value = g_hash_table_lookup(values->by_key, setting->name);
-    for (const struct setting *next = setting + 1; !value && next->is_synonym; next++)
-        value = g_hash_table_lookup(values->by_key, next->name);
-    return value ? *value : setting_default(setting);
+    for (enum config_source source = CONFIG_SOURCE_TOPIC; source < CONFIG_SOURCE_DEFAULT;
+         source++) {
+        const struct setting *next = setting;
+        do {
+            const struct setting_value *value = values_from(values, source, next);
+            if (value)
+                return *value;
+        } while ((++next)->is_synonym);
+    }
+    return setting_default(setting);
 }
 
 struct setting_value values_get(const struct setting_values *values, const char *name)

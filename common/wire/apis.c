@@ -24,6 +24,10 @@ static const struct wire_api *const APIS[] = {
     [API_CREATE_TOPICS] = &wire_create_topics,
     [API_DELETE_TOPICS] = &wire_delete_topics,
     [API_INIT_PRODUCER_ID] = &wire_init_producer_id,
+    [API_DESCRIBE_CONFIGS] = &wire_describe_configs,
+    [API_ALTER_CONFIGS] = &wire_alter_configs,
+    [API_INCREMENTAL_ALTER_CONFIGS] = &wire_incremental_alter_configs,
+    [API_LIST_CONFIG_RESOURCES] = &wire_list_config_resources,
 };
 
 const struct wire_api *wire_api_find(int key)

@@ -1,10 +1,12 @@
 /* Every API that is declared. */
 #pragma once
 
+#include "common/wire/alter_configs.h"
 #include "common/wire/api_versions.h"
 #include "common/wire/create_topics.h"
 #include "common/wire/delete_groups.h"
 #include "common/wire/delete_topics.h"
+#include "common/wire/describe_configs.h"
 #include "common/wire/describe_groups.h"
 #include "common/wire/fetch.h"
 #include "common/wire/find_coordinator.h"
@@ -12,6 +14,7 @@
 #include "common/wire/init_producer_id.h"
 #include "common/wire/join_group.h"
 #include "common/wire/leave_group.h"
+#include "common/wire/list_config_resources.h"
 #include "common/wire/list_groups.h"
 #include "common/wire/list_offsets.h"
 #include "common/wire/metadata.h"

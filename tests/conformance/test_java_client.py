@@ -6,6 +6,7 @@ import pytest
 from harness.batches import CODEC_NAMES, CODECS, Record, batch, now_ms
 from harness.brokers import KAFKA_CLASS_PATH, java
 from harness.client import new_name
+from harness.configs import resource_of, set_configs
 from harness.processes import run
 from harness.waiting import wait_until
 
@@ -77,3 +78,14 @@ def test_the_admin_creates_lists_describes_and_deletes_a_topic(broker, client, j
     assert java_client("describe", name) == [(id, "3", str(broker.port))] * 2
     java_client("delete", name)
     wait_until(lambda: not client.describe(name), "the topic to go")
+
+
+@pytest.mark.only("sockets")
+def test_the_consumer_reads_what_the_broker_compresses_in_each_codec(client, java_client):
+    topic = client.create_topic()
+    long = [b"%d" % number * 50 for number in range(2000)]
+    for codec in CODEC_NAMES[1:]:
+        set_configs(client, resource_of(topic), {"compression.type": codec})
+        client.append(topic[0], batch(b"short"), batch(*long))
+    assert {each.codec for each in client.read_batches(topic[0])} >= set(CODEC_NAMES[1:])
+    assert sorted(java_client("consume", topic.name, 0)) == lines_for(client, topic)

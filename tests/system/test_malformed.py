@@ -6,7 +6,7 @@ import socket
 import struct
 
 import pytest
-from harness import offsets
+from harness import configs, offsets
 from harness.apis import SERVED, ApiVersions, FindCoordinator, InitProducerId, Metadata
 from harness.batches import CODECS, HEADER, Record, batch
 from harness.calls import (
@@ -127,6 +127,12 @@ def samples(topic, version_of):
         create_topic(topic.name, {"segment.ms": 5}, assignments=[{"brokers": [1]}]),
         delete_topics("absent"),
         InitProducerId(),
+        configs.describe_configs(configs.resource_of(topic), configs.NODE, keys=["segment.ms"]),
+        configs.replace_configs(configs.CLUSTER, {"log.roll.ms": 5}, validate_only=True),
+        configs.edit_configs(
+            configs.resource_of(topic), (configs.APPEND, "cleanup.policy", "delete")
+        ),
+        configs.ListConfigResources(types=[configs.TOPIC]),
     ]
     assert {each.api for each in requests} == set(SERVED), "each API needs a sample"
     for each in requests:

@@ -287,6 +287,39 @@ static void the_dpdk_settings_are_checked_against_each_other(void **state)
     assert_problem("dpdk.mtu=9000", "set dpdk.device too");
 }
 
+static void the_cleaner_and_the_folders_get_their_fields(void **state)
+{
+    (void)state;
+    assert_loads("log.dirs=/a, /b,/a\nlog.cleaner.threads=3\nlog.cleaner.backoff.ms=" LONGEST);
+    assert_int_equal(settings->data_folder_count, 2);
+    assert_string_equal(settings->data_folders[1], "/b");
+    assert_int_equal(settings->cleaner.threads, 3);
+    assert_in_range(settings->cleaner.backoff_ms, INT32_MAX, INT64_MAX / 2000000);
+    assert_loads("log.cleaner.threads=3\nlog.cleaner.enable=false");
+    assert_int_equal(settings->cleaner.threads, 0);
+    assert_problem("log.cleaner.io.max.bytes.per.second=0", "from 1");
+}
+
+static void the_settings_of_groups_are_checked_against_each_other(void **state)
+{
+    (void)state;
+    assert_loads("group.coordinator.rebalance.protocols=classic\noffsets.retention.minutes=2\n"
+                 "group.consumer.assignors=range\ngroup.consumer.migration.policy=UPGRADE");
+    const struct consumer_group_settings *groups = &settings->consumer_groups;
+    assert_true(!groups->enabled && groups->may_upgrade && !groups->may_downgrade);
+    assert_int_equal(groups->assignor_count, 1);
+    assert_int_equal(settings->offsets.retention_ms, 120000);
+
+    assert_problem("group.coordinator.rebalance.protocols=consumer", "classic cannot be");
+    assert_problem("group.consumer.assignors=", "expected uniform");
+    assert_problem("group.consumer.session.timeout.ms=44999", "under group.consumer.min.session");
+    assert_problem("group.consumer.heartbeat.interval.ms=15001", "exceed group.consumer.max.heart");
+    assert_problem(
+        "group.consumer.min.session.timeout.ms=1\ngroup.consumer.session.timeout.ms=5000",
+        "must be under group.consumer.session.timeout.ms");
+    assert_problem("group.max.session.timeout.ms=5999", "must not exceed");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -303,6 +336,8 @@ int main(void)
         sandbox_test(each_listener_is_matched_to_what_it_advertises),
         sandbox_test(a_listener_that_cannot_work_is_explained),
         sandbox_test(the_dpdk_settings_are_checked_against_each_other),
+        sandbox_test(the_cleaner_and_the_folders_get_their_fields),
+        sandbox_test(the_settings_of_groups_are_checked_against_each_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

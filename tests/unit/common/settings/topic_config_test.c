@@ -1,5 +1,5 @@
 /* Tests of a topic's settings over the broker's. */
-#include "common/settings/topic_config.h"
+#include "common/settings/descriptions.h"
 #include "tests/unit/sandbox.h"
 
 #define OVERRIDES(...)                            \
@@ -97,8 +97,8 @@ static void the_list_gives_every_key_its_value_and_source(void **state)
     load("log.retention.hours=1 log.retention.minutes=-5");
     struct arena arena = {0};
     int count;
-    struct topic_setting *list =
-        topic_config_list(settings, OVERRIDES({"preallocate", "TRUE"}), &arena, &count);
+    struct setting_description *list =
+        descriptions_of_topic(settings, OVERRIDES({"preallocate", "TRUE"}), &arena, &count);
     g_autoptr(GString) text = g_string_new("");
     for (int i = 0; i < count; i++)
         g_string_append_printf(text, " %s=%s:%d", list[i].name, list[i].value, list[i].source);
