@@ -14,7 +14,7 @@ pytestmark = pytest.mark.only("sockets", "many")
 @pytest.fixture
 def command(broker):
     def config_command(*arguments, **options):
-        tool = [*java("kafka.admin.ConfigCommand"), "--bootstrap-server", broker.address]
+        tool = [*java("org.apache.kafka.tools.ConfigCommand"), "--bootstrap-server", broker.address]
         return run(*tool, *arguments, **options)
 
     return config_command
