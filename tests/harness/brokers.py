@@ -24,6 +24,8 @@ BUILD = Path(os.environ.get("MILLRACE_BUILD", ROOT / "build"))
 FLAVOUR = os.environ.get("MILLRACE_FLAVOUR", "release")
 SANITIZED = FLAVOUR != "release"
 KAFKA_CLASS_PATH = f"{ROOT}/build/kafka/libs/*"
+# By default TSan sleeps for a second at every exit.
+os.environ.setdefault("TSAN_OPTIONS", "atexit_sleep_ms=0")
 
 READY = "Millrace is ready on "
 SANITIZER_REPORT = re.compile(r"(ERROR|WARNING|FATAL): \w+Sanitizer|runtime error:")
