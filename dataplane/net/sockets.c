@@ -97,9 +97,8 @@ static struct attempt send_gathered(int fd, const struct slice *slices, int coun
     return attempt;
 }
 
-static ssize_t socket_write(struct stream *stream, const struct slice *slices, int count)
+static ssize_t send_slices(struct socket *socket, const struct slice *slices, int count)
 {
-    struct socket *socket = container_of(stream, struct socket, stream);
     ssize_t total = 0;
     while (count > 0 && socket->may_write) {
         struct attempt attempt = suits_sendfile(slices) ? send_file(socket->fd, slices)
@@ -114,6 +113,21 @@ static ssize_t socket_write(struct stream *stream, const struct slice *slices, i
         slices += attempt.slices;
         count -= attempt.slices;
     }
+    return total;
+}
+
+/* sendfile has no MSG_MORE, so without a cork the few bytes after it cost a packet of their own. */
+static ssize_t socket_write(struct stream *stream, const struct slice *slices, int count)
+{
+    struct socket *socket = container_of(stream, struct socket, stream);
+    bool corked = false;
+    for (int i = 0; i < count - 1 && socket->may_write && !corked; i++)
+        corked = suits_sendfile(&slices[i]);
+    if (corked)
+        setsockopt(socket->fd, IPPROTO_TCP, TCP_CORK, &(int){1}, sizeof(int));
+    ssize_t total = send_slices(socket, slices, count);
+    if (corked)
+        setsockopt(socket->fd, IPPROTO_TCP, TCP_CORK, &(int){0}, sizeof(int));
     return total;
 }
 
