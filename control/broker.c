@@ -124,6 +124,7 @@ static int start(struct broker *broker, bool *signalled, struct error *error)
 
     dataplane_launch(broker->dataplane);
     wait_for(broker, topics_start);
+    call_workers(broker, worker_listen);
     listeners_accept(broker->listeners, broker->dataplane);
     return 0;
 }

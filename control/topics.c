@@ -212,6 +212,7 @@ static void begin_changes(struct topics *topics)
     for (struct topic_change *change; (change = g_queue_peek_head(&topics->changes));) {
         topics->failed = false;
         topics->planned_partitions = 0;
+        require(topics->subjects->len == 0);
         change->plan(change);
         if (topics->planned->len > 0 || topics->subjects->len > 0) {
             run_steps(topics, topics->planned->len > 0 ? creation : deletion, change_ended, topics);

@@ -33,7 +33,7 @@ static inline struct mailbox *dataplane_mailbox(const struct dataplane *dataplan
 struct dataplane *dataplane_new(const struct settings *settings, const struct handlers *handlers,
                                 struct error *error);
 
-/* Sets the workers turning. They admit no connection until they have been given a catalog. */
+/* Sets the workers turning. */
 void dataplane_launch(struct dataplane *dataplane);
 
 /* Gives a connected socket to the worker that has the fewest connections. */
@@ -63,6 +63,9 @@ static inline struct worker_call *worker_call_extend(struct worker_call *call)
     call->extensions++;
     return call;
 }
+
+/* Broadcast this once requests can be served: the listeners on the DPDK port begin to accept. */
+void worker_listen(struct worker_call *call);
 
 /* To stop: broadcast this, which ends when the last request is answered and every connection is
  * closed; detach the partitions; broadcast worker_stop; and call dataplane_free. */

@@ -26,7 +26,7 @@ static void accept_from_port(struct acceptor *acceptor, struct stream *stream)
 {
     struct port_listener *listener = container_of(acceptor, struct port_listener, acceptor);
     struct worker *worker = listener->worker;
-    if (!worker->catalog || worker->draining ||
+    if (worker->draining ||
         !dataplane_admits_connection(worker->dataplane, &worker->bad_client_lines)) {
         stream_close(stream);
         return;
@@ -35,10 +35,10 @@ static void accept_from_port(struct acceptor *acceptor, struct stream *stream)
     connection_open(worker, stream, listener->settings);
 }
 
-static void join_port(struct worker *worker, struct port *port)
+void worker_listen(struct worker_call *call)
 {
+    struct worker *worker = call->worker;
     const struct settings *settings = worker->settings;
-    worker->loop.port = port_join(port, worker->index, &worker->loop.timers);
     worker->port_listeners = memory_zeroed(settings->listener_count, sizeof(struct port_listener));
     for (int i = 0; i < settings->listener_count; i++) {
         struct port_listener *listener = &worker->port_listeners[i];
@@ -46,6 +46,7 @@ static void join_port(struct worker *worker, struct port *port)
         if (listener->settings->on_dpdk_port)
             port_listen(worker->loop.port, listener->settings->port, &listener->acceptor);
     }
+    worker_call_end(call);
 }
 
 /* Half of the descriptors are for segments, and the rest for connections. */
@@ -75,7 +76,7 @@ int worker_run(void *argument)
         .max_open_files = share_of_open_files(settings->worker_count),
     });
     if (worker->dataplane->port)
-        join_port(worker, worker->dataplane->port);
+        worker->loop.port = port_join(worker->dataplane->port, worker->index, &worker->loop.timers);
 
     loop_run(&worker->loop, settings->worker_spin_us == SETTINGS_SPIN_FOR_EVER
                                 ? NEVER_NS
