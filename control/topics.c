@@ -258,6 +258,7 @@ static void begin_changes(struct topics *topics)
         topics->failed = false;
         topics->planned_partitions = 0;
         topics->defaults = topics->broker->defaults;
+        require(topics->subjects->len == 0);
         change->plan(change);
         if (change == &topics->stop)
             return;
