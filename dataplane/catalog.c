@@ -1,7 +1,7 @@
 #include "dataplane/catalog.h"
 
 #include "common/bytes.h"
-#include "common/checksum.h"
+#include "common/hash.h"
 #include "common/memory.h"
 #include "dataplane/partition.h"
 
@@ -73,7 +73,7 @@ void topic_release(struct topic *topic)
 guint catalog_hash_name(gconstpointer key)
 {
     const struct wire_string *name = key;
-    return checksum_crc32c(name->data, name->length);
+    return hash_bytes(name->data, name->length);
 }
 
 gboolean catalog_same_name(gconstpointer a, gconstpointer b)

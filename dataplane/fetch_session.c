@@ -1,7 +1,6 @@
 #include "dataplane/fetch_session.h"
 
-#include "common/bytes.h"
-#include "common/checksum.h"
+#include "common/hash.h"
 #include "common/memory.h"
 
 enum {
@@ -22,8 +21,11 @@ struct fetch_session {
 static guint hash_target(gconstpointer key)
 {
     const struct fetch_target *target = key;
-    return checksum_crc32c(target->name.data, target->name.length) ^
-           load_be32(target->topic_id.bytes) ^ (uint32_t)target->index;
+    uint64_t parts[] = {target->name.length
+                            ? hash_bytes(target->name.data, target->name.length)
+                            : hash_bytes(&target->topic_id, sizeof target->topic_id),
+                        target->index};
+    return hash_bytes(parts, sizeof parts);
 }
 
 static gboolean same_target(gconstpointer first, gconstpointer second)

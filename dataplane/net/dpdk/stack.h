@@ -6,10 +6,10 @@
  */
 #pragma once
 
+#include "common/hash.h"
 #include "common/timer.h"
 #include "dataplane/net/dpdk/ethernet.h"
 #include "dataplane/net/dpdk/neighbours.h"
-#include "dataplane/net/dpdk/siphash.h"
 #include "dataplane/net/dpdk/tcp.h"
 
 /* The most mbufs in one frame: what i40e and ice take. */

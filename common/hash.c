@@ -1,4 +1,8 @@
-#include "dataplane/net/dpdk/siphash.h"
+#include "common/hash.h"
+
+#include <endian.h>
+#include <string.h>
+#include <sys/random.h>
 
 enum { WORD_ROUNDS = 2, FINAL_ROUNDS = 4 };
 
@@ -29,13 +33,40 @@ static void absorb(uint64_t state[4], uint64_t word)
     state[0] ^= word;
 }
 
-uint64_t siphash(const struct siphash_key *key, uint64_t word)
+static uint64_t load_word(const uint8_t *bytes, size_t length)
+{
+    uint64_t word = 0;
+    return length ? le64toh(*(uint64_t *)memcpy(&word, bytes, length)) : 0;
+}
+
+uint64_t siphash_bytes(const struct siphash_key *key, const void *bytes, size_t length)
 {
     uint64_t state[4] = {key->words[0] ^ 0x736f6d6570736575, key->words[1] ^ 0x646f72616e646f6d,
                          key->words[0] ^ 0x6c7967656e657261, key->words[1] ^ 0x7465646279746573};
-    absorb(state, word);
-    absorb(state, (uint64_t)sizeof word << 56);
+    const uint8_t *next = bytes;
+    size_t left = length;
+    for (; left >= sizeof(uint64_t); left -= sizeof(uint64_t), next += sizeof(uint64_t))
+        absorb(state, load_word(next, sizeof(uint64_t)));
+    absorb(state, (uint64_t)length << 56 | load_word(next, left));
     state[2] ^= 0xff;
     mix(state, FINAL_ROUNDS);
     return state[0] ^ state[1] ^ state[2] ^ state[3];
+}
+
+uint64_t siphash(const struct siphash_key *key, uint64_t word)
+{
+    word = htole64(word);
+    return siphash_bytes(key, &word, sizeof word);
+}
+
+static struct siphash_key secret;
+
+__attribute__((constructor)) static void choose_secret(void)
+{
+    require(getrandom(&secret, sizeof secret, 0) == sizeof secret);
+}
+
+uint64_t hash_bytes(const void *bytes, size_t length)
+{
+    return siphash_bytes(&secret, bytes, length);
 }
