@@ -31,6 +31,7 @@ static void push(struct output *output, struct slice slice)
     }
     output->slices[output->end++] = slice;
     output->length += slice.length;
+    output->file_length += slice.fd >= 0 ? slice.length : 0;
 }
 
 static void queue_written_bytes(struct output *output)
@@ -95,6 +96,7 @@ void output_consume(struct output *output, uint64_t count)
     output->length -= count;
     while (count > 0) {
         struct slice *slice = &output->slices[output->first];
+        output->file_length -= slice->fd >= 0 ? least(count, slice->length) : 0;
         if (count < slice->length) {
             slice_advance(slice, count);
             return;

@@ -11,6 +11,7 @@ struct output {
     struct slice *slices;
     uint32_t first, end, capacity; /* slices[first..end) are queued */
     uint64_t length;               /* of those slices */
+    uint64_t file_length;          /* of those that are in files */
     struct output_block *block;    /* being filled */
     uint8_t *queued_to;            /* bytes from here to `cursor` are written but in no slice */
     uint8_t *cursor;
@@ -40,6 +41,13 @@ void output_move(struct output *output, struct output *from);
 static inline uint64_t output_length(const struct output *output)
 {
     return output->length + ((uintptr_t)output->cursor - (uintptr_t)output->queued_to);
+}
+
+/* The memory that it takes for what waits. */
+static inline size_t output_memory_bytes(const struct output *output)
+{
+    return output_length(output) - output->file_length +
+           (output->end - output->first) * sizeof(struct slice);
 }
 
 /* What waits, in order; none is empty. Valid until the next call that changes the output. */

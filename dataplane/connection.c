@@ -11,7 +11,9 @@
 enum {
     MOST_RUNNING_REQUESTS = 256,
     MOST_UNSENT_BYTES = 64 * KIB,
+    /* Reading stops at the first, and so does starting requests at the second. */
     READ_BYTES_IN_A_TURN = 512 * KIB,
+    WORK_BYTES_IN_A_TURN = 4 * MIB,
     /* While others wait for memory, one that holds some must read this much in this time. */
     STALL_BYTES = 64 * KIB,
     STALL_SECONDS = 5,
@@ -46,6 +48,7 @@ static void close_stream(struct connection *connection)
     stream_close(connection->stream);
     connection->stream = NULL;
     output_release(&connection->output);
+    holdings_leave(&connection->worker->holdings, &connection->holder);
     timer_stop(&connection->worker->loop.timers, &connection->watchdog);
     loop_defer(&connection->worker->loop, PHASE_SEND, &connection->send_task);
 }
@@ -61,6 +64,14 @@ static void refuse(struct connection *connection, const char *format, ...)
     log_limited(&connection->worker->bad_client_lines, "closing the connection from %s: %s",
                 address_format(&connection->stream->peer).text, reason);
     stop_reading(connection);
+}
+
+static void evict(struct holder *holder)
+{
+    struct connection *connection = container_of(holder, struct connection, holder);
+    refuse(connection, "its requests and replies hold %zu bytes, and memory.limit.bytes is reached",
+           holder->bytes);
+    close_stream(connection);
 }
 
 static void refuse_size(struct connection *connection, uint32_t size)
@@ -109,12 +120,17 @@ static bool start_request(struct connection *connection, const struct frame *fra
     }
     const struct handler *handler = &handlers->by_key[header.api->key];
     connection->held_back = !may_start(connection, handler);
-    if (connection->held_back)
+    if (connection->held_back) {
+        /* No read will find the end of the stream while a long poll is in the way. */
+        if (stream_peer_has_closed(connection->stream))
+            hurry_requests(connection);
         return false;
+    }
 
     struct request *request = request_new(connection, &header, handler);
     list_append(&connection->requests, &request->link);
     connection->request_count++;
+    connection->progress_bytes += STALL_BYTES;
     frames_take(&connection->frames, frame);
     request_start(request, *frame);
     return true;
@@ -132,6 +148,10 @@ static bool start_requests(struct connection *connection)
             return state == FRAME_INCOMPLETE;
         if (!start_request(connection, &frame))
             return false;
+        if (connection->turn_bytes >= WORK_BYTES_IN_A_TURN) {
+            loop_defer(&connection->worker->loop, PHASE_READ, &connection->read_task);
+            return false;
+        }
     }
 }
 
@@ -149,22 +169,28 @@ static void set_watchdog(struct connection *connection)
     timer_start(&loop->timers, &connection->watchdog, deadline_ns);
 }
 
+static bool has_stalled(const struct connection *connection)
+{
+    return connection->watched_for_stall && connection->progress_bytes < STALL_BYTES &&
+           frames_hold_budget(&connection->frames) &&
+           budget_is_contended(&connection->worker->frame_budget);
+}
+
 static void watchdog_expired(struct timer *timer)
 {
     struct connection *connection = container_of(timer, struct connection, watchdog);
-    struct worker *worker = connection->worker;
-    const struct request *newest = newest_request(connection);
-    bool waits_for_disk = newest && newest->handler->overlaps;
-    if (newest)
-        connection->active_at_ns = worker->loop.now_ns;
-
-    int64_t idle_ms = worker->settings->connection_idle_ms;
-    uint64_t quiet_ms = (worker->loop.now_ns - connection->active_at_ns) / MILLISECOND_NS;
-    if (!newest && idle_ms >= 0 && quiet_ms >= (uint64_t)idle_ms) {
+    uint64_t now_ns = connection->worker->loop.now_ns;
+    int64_t idle_ms = connection->worker->settings->connection_idle_ms;
+    if (connection->request_count > 0) {
+        /* It waits for us, and not we for it. */
+        connection->active_at_ns = now_ns;
+        if (has_stalled(connection))
+            hurry_requests(connection);
+        set_watchdog(connection);
+    } else if (idle_ms >= 0 &&
+               (now_ns - connection->active_at_ns) / MILLISECOND_NS >= (uint64_t)idle_ms) {
         close_stream(connection);
-    } else if (connection->watched_for_stall && frames_hold_budget(&connection->frames) &&
-               budget_is_contended(&worker->frame_budget) &&
-               connection->progress_bytes < STALL_BYTES && !waits_for_disk) {
+    } else if (has_stalled(connection)) {
         refuse(connection, "it has stalled while others wait for memory (memory.limit.bytes)");
         close_stream(connection);
     } else {
@@ -176,8 +202,8 @@ static void read_requests(struct task *task)
 {
     struct connection *connection = container_of(task, struct connection, read_task);
     struct loop *loop = &connection->worker->loop;
-    for (size_t total = 0; start_requests(connection);) {
-        if (total >= READ_BYTES_IN_A_TURN) {
+    for (connection->turn_bytes = 0; start_requests(connection);) {
+        if (connection->turn_bytes >= READ_BYTES_IN_A_TURN) {
             loop_defer(loop, PHASE_READ, task);
             break;
         }
@@ -188,7 +214,7 @@ static void read_requests(struct task *task)
             close_stream(connection);
         if (count <= 0)
             break;
-        total += count;
+        connection->turn_bytes += count;
         connection->progress_bytes += count;
         connection->active_at_ns = loop->now_ns;
     }
@@ -236,6 +262,8 @@ static void send_output(struct connection *connection)
         return;
     }
     uint64_t left = output_length(&connection->output);
+    holdings_charge(&connection->worker->holdings, &connection->holder,
+                    &connection->output_charge_bytes, output_memory_bytes(&connection->output));
     if (left < unsent)
         connection->active_at_ns = loop->now_ns;
 
@@ -287,6 +315,8 @@ void connection_open(struct worker *worker, struct stream *stream,
     list_init(&connection->requests);
     list_append(&worker->connections, &connection->link);
     worker->connections_served++;
+    connection->holder.evict = evict;
+    holdings_join(&worker->holdings, &connection->holder);
 
     connection->watchdog.expired = watchdog_expired;
     connection->active_at_ns = worker->loop.now_ns;

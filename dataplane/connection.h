@@ -22,7 +22,8 @@ struct connection {
 
     struct frames frames;
     struct task read_task;
-    bool held_back; /* a whole frame waits for its turn */
+    size_t turn_bytes; /* read or decompressed in this turn */
+    bool held_back;    /* a whole frame waits for its turn */
 
     struct list requests; /* oldest first */
     int request_count;
@@ -30,11 +31,13 @@ struct connection {
     struct task send_task;
     bool refused; /* a request was, so later ones get no reply */
 
+    struct holder holder;
+    size_t output_charge_bytes;
     struct fetch_session *fetch_session;
 
     struct timer watchdog;
     uint64_t active_at_ns;
-    uint64_t progress_bytes; /* read since the watchdog last looked */
+    uint64_t progress_bytes; /* read since the watchdog last looked; a whole frame is plenty */
     bool watched_for_stall;
     struct list link;
     struct worker_call *drain;

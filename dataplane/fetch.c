@@ -1,7 +1,8 @@
 /* Fetch. Each partition's owner turns an offset into a slice of a segment, and the reply refers to
  * those slices, so no record is copied here.
  *
- *   reading    Every owner is asked once. With enough bytes, or an error, that is the reply.
+ *   reading    Every owner is asked once, in waves; when the reply is full, for offsets alone. With
+ *              enough bytes, or an error, that is the reply.
  *   waiting    Otherwise each is asked again, and keeps the question until it has more to read.
  *   recalling  Once there is enough, or time is up, those still away are called back.
  */
@@ -12,8 +13,8 @@
 
 enum {
     FIRST_VERSION_WITH_STORAGE_ERROR = 6,
-    FIRST_VERSION_WITH_ZSTD = 10,
     READ_COMMITTED = 1,
+    PARTS_IN_A_WAVE = 64,
 };
 
 enum fetch_stage { FETCH_READING, FETCH_WAITING, FETCH_RECALLING };
@@ -24,7 +25,7 @@ struct part {
     struct operation operation;
     int64_t offset;
     uint32_t max_bytes;
-    bool refuses_zstd;
+    bool offsets_only;
     bool may_wait;
     struct log_read read;
     struct log_offsets offsets;
@@ -46,7 +47,9 @@ struct fetch {
     struct fetch_plan plan;
     struct part *parts;
     enum fetch_stage stage;
-    int away; /* operations and recalls */
+    int asked;  /* parts, in the reading stage */
+    int slices; /* each keeps a file open */
+    int away;   /* operations and recalls */
     int64_t available_bytes;
     bool failed;
     int32_t min_bytes;
@@ -67,10 +70,9 @@ static int read_at_owner(struct operation *operation)
     }
     slice_release(&part->read.records);
     part->offsets = *offsets;
-    int result = log_read(log, part->offset, part->max_bytes, part->refuses_zstd, &part->read);
-    if (result == ERR_NONE && part->refuses_zstd && part->read.has_zstd)
-        return ERR_UNSUPPORTED_COMPRESSION_TYPE;
-    return result;
+    if (part->offsets_only)
+        return ERR_NONE;
+    return log_read(log, part->offset, part->max_bytes, false, &part->read);
 }
 
 /* A slice ends with its segment, but what lies beyond counts towards min_bytes. */
@@ -159,9 +161,15 @@ static void send_part(struct part *part, bool may_wait)
     operation_submit(&part->operation, part->fetch->request->worker, part->placement);
 }
 
+static bool is_full(const struct fetch *fetch)
+{
+    return fetch->available_bytes >= greatest(fetch->max_bytes, 1U) ||
+           (uint32_t)fetch->slices > fetch->request->worker->max_open_files / 4;
+}
+
 static bool has_enough(const struct fetch *fetch)
 {
-    return fetch->failed || fetch->available_bytes >= fetch->min_bytes;
+    return fetch->failed || is_full(fetch) || fetch->available_bytes >= fetch->min_bytes;
 }
 
 static void count_return(struct fetch *fetch);
@@ -215,23 +223,15 @@ static void start_waiting(struct fetch *fetch)
     struct loop *loop = &fetch->request->worker->loop;
     const struct fetch_request *body = fetch->request->body;
     fetch->stage = FETCH_WAITING;
+    /* Every topic is known, or it would not wait, so the catalog has the names. */
+    for (int i = 0; !fetch->plan.session && i < fetch->plan.count; i++)
+        fetch->parts[i].target->name = fetch->parts[i].match.topic->key;
+    request_release_frame(fetch->request);
     timer_start(&loop->timers, &fetch->deadline, loop->now_ns + body->max_wait_ms * MILLISECOND_NS);
     fetch->away++;
     for (int i = 0; i < fetch->plan.count && fetch->stage == FETCH_WAITING; i++)
         send_part(&fetch->parts[i], true);
     count_return(fetch);
-}
-
-static void count_return(struct fetch *fetch)
-{
-    if (--fetch->away > 0)
-        return;
-    const struct fetch_request *body = fetch->request->body;
-    if (fetch->stage == FETCH_READING && !has_enough(fetch) && body->max_wait_ms > 0 &&
-        fetch->plan.count > 0)
-        start_waiting(fetch);
-    else
-        reply(fetch);
 }
 
 static void part_returned(struct operation *operation)
@@ -240,9 +240,10 @@ static void part_returned(struct operation *operation)
     struct fetch *fetch = part->fetch;
     part->away = false;
     fetch->failed |= operation->error != ERR_NONE;
-    fetch->available_bytes -= part->counted_bytes;
-    part->counted_bytes = available_bytes(part);
-    fetch->available_bytes += part->counted_bytes;
+    uint32_t bytes = available_bytes(part);
+    fetch->available_bytes += (int64_t)bytes - part->counted_bytes;
+    fetch->slices += (bytes > 0) - (part->counted_bytes > 0);
+    part->counted_bytes = bytes;
 
     if (fetch->stage == FETCH_WAITING && has_enough(fetch))
         stop_waiting(fetch);
@@ -251,15 +252,18 @@ static void part_returned(struct operation *operation)
     count_return(fetch);
 }
 
-static void start_reading(struct fetch *fetch)
+static void read_wave(struct fetch *fetch)
 {
     const struct request *request = fetch->request;
     bool by_id = request->header.version >= FETCH_FIRST_VERSION_WITH_TOPIC_IDS;
     struct topic_match match = {0};
-    fetch->away++;
-    for (int i = 0; i < fetch->plan.count; i++) {
+    int first = fetch->asked;
+    bool offsets_only = is_full(fetch);
+    fetch->asked =
+        offsets_only ? fetch->plan.count : least(first + PARTS_IN_A_WAVE, fetch->plan.count);
+    for (int i = first; i < fetch->asked; i++) {
         struct fetch_target *target = fetch->plan.targets[i];
-        if (i == 0 || !same_topic(target, fetch->plan.targets[i - 1]))
+        if (i == first || !same_topic(target, fetch->plan.targets[i - 1]))
             match = catalog_match(request->catalog, by_id, target->name, target->topic_id);
         struct part *part = &fetch->parts[i];
         *part = (struct part){.operation = {.run = read_at_owner,
@@ -268,7 +272,7 @@ static void start_reading(struct fetch *fetch)
                               .offset = target->offset,
                               .max_bytes =
                                   least((uint32_t)greatest(target->max_bytes, 0), fetch->max_bytes),
-                              .refuses_zstd = request->header.version < FIRST_VERSION_WITH_ZSTD,
+                              .offsets_only = offsets_only,
                               .fetch = fetch,
                               .target = target,
                               .match = match};
@@ -278,7 +282,20 @@ static void start_reading(struct fetch *fetch)
         else
             fetch->failed = true;
     }
-    count_return(fetch);
+}
+
+static void count_return(struct fetch *fetch)
+{
+    while (fetch->away == 1 && fetch->asked < fetch->plan.count)
+        read_wave(fetch);
+    if (--fetch->away > 0)
+        return;
+    const struct fetch_request *body = fetch->request->body;
+    if (fetch->stage == FETCH_READING && !has_enough(fetch) && body->max_wait_ms > 0 &&
+        fetch->plan.count > 0)
+        start_waiting(fetch);
+    else
+        reply(fetch);
 }
 
 void fetch_handle(struct request *request)
@@ -294,12 +311,13 @@ void fetch_handle(struct request *request)
     *fetch = (struct fetch){.request = request,
                             .plan = plan,
                             .parts = arena_array(&request->arena, struct part, plan.count),
-                            .min_bytes = least(body->min_bytes, greatest(max_bytes, 1)),
+                            .min_bytes = body->min_bytes,
+                            .away = 1,
                             .max_bytes = max_bytes,
                             .deadline.expired = deadline_expired,
                             .response = {.error_code = plan.error, .session_id = plan.session_id}};
     request->handler_state = fetch;
     request->hurry = hurry;
     request->clean_up = release_slices;
-    start_reading(fetch);
+    count_return(fetch);
 }

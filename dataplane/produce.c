@@ -4,6 +4,7 @@
  */
 #include "common/wire/produce.h"
 
+#include "dataplane/connection.h"
 #include "dataplane/data_apis.h"
 #include "dataplane/partition.h"
 #include "storage/records.h"
@@ -222,5 +223,7 @@ void produce_handle(struct request *request)
     };
     for (int32_t i = 0; i < count; i++)
         produce_topic(produce, &body->topics.items[i], &produce->response.topics.items[i]);
+    request->connection->turn_bytes +=
+        RECORDS_MAX_INFLATED_BYTES - produce->rules.inflate_bytes_left;
     count_answer(produce);
 }

@@ -22,6 +22,17 @@ struct request *request_new(struct connection *connection, const struct wire_hea
     return request;
 }
 
+static void charge(struct request *request, size_t bytes)
+{
+    holdings_charge(&request->worker->holdings, &request->connection->holder,
+                    &request->charged_bytes, bytes);
+}
+
+static void charge_present_size(struct request *request)
+{
+    charge(request, request->arena.heap_bytes + output_memory_bytes(&request->encoded));
+}
+
 /* On the connection's worker. */
 static void finish(struct request *request, enum request_state outcome)
 {
@@ -30,6 +41,7 @@ static void finish(struct request *request, enum request_state outcome)
     request->hurry = NULL;
     /* At once, so that the next read gets memory that is still in the cache. */
     frame_release(&request->frame);
+    charge_present_size(request);
     connection_request_ended(request->connection);
 }
 
@@ -138,10 +150,12 @@ void request_start(struct request *request, struct frame frame)
         request->refusal = arena_printf(&request->arena, "%s", error.text);
         finish(request, REQUEST_REFUSED);
     } else if (request->handler->on_control_thread) {
+        charge_present_size(request);
         request->message.deliver = arrive_at_control;
         worker_send(worker, dataplane_control_index(worker->dataplane), &request->message);
     } else {
         request->handler->handle(request);
+        charge_present_size(request);
     }
 }
 
@@ -155,6 +169,7 @@ bool request_encode_reply(struct request *request, struct output *output)
 
 void request_free(struct request *request)
 {
+    charge(request, 0);
     if (request->clean_up)
         request->clean_up(request);
     if (request->handler->on_control_thread)

@@ -50,6 +50,7 @@ struct request {
     enum request_state state;
     const struct handler *handler;
     struct frame frame;
+    size_t charged_bytes;
     struct catalog_view *view;
     const void *response;
     struct output encoded; /* in place of `response` */
@@ -79,6 +80,13 @@ struct wire_string request_client_host(struct request *request);
 /* For a request that is to wait long on the control thread: gives up its frame, arena and catalog,
  * and so its body and client id, so that it holds no memory that other clients need. */
 void request_lighten(struct request *request);
+
+/* On a worker, for a request that is to wait long: gives up its frame, and so the strings and
+ * records of its body. */
+static inline void request_release_frame(struct request *request)
+{
+    frame_release(&request->frame);
+}
 
 /* The rest is for the connection. */
 

@@ -73,7 +73,7 @@ int worker_run(void *argument)
         .flushes = &worker->lanes[LANE_FLUSHES].executor,
         .files = &worker->lanes[LANE_FILES].executor,
         .background = &worker->lanes[LANE_BACKGROUND].executor,
-        .max_open_files = share_of_open_files(settings->worker_count),
+        .max_open_files = worker->max_open_files,
     });
     if (worker->dataplane->port)
         worker->loop.port = port_join(worker->dataplane->port, worker->index, &worker->loop.timers);
@@ -104,10 +104,11 @@ struct worker *worker_new(struct dataplane *dataplane, int index, struct error *
     list_init(&worker->unrecorded);
     worker->checkpoint_timer.expired = partitions_checkpoint;
 
-    /* The last quarter is left for replies and small requests, which never wait. */
+    worker->max_open_files = share_of_open_files(settings->worker_count);
     size_t share_bytes = settings->memory_limit_bytes / settings->worker_count;
     budget_init(&worker->frame_budget, &worker->loop, share_bytes / 2);
     budget_init(&worker->session_budget, &worker->loop, share_bytes / 4);
+    holdings_init(&worker->holdings, &worker->loop, share_bytes / 4);
     for (enum lane lane = 0; lane < LANE_COUNT; lane++)
         helper_lane_init(&worker->lanes[lane], dataplane->helpers[lane], worker->loop.mailbox);
     return worker;

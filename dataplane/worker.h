@@ -10,6 +10,7 @@
 #include "common/logger.h"
 #include "dataplane/budget.h"
 #include "dataplane/helpers.h"
+#include "dataplane/holdings.h"
 #include "dataplane/net/stream.h"
 
 enum lane { LANE_FLUSHES, LANE_FILES, LANE_BACKGROUND, LANE_COUNT };
@@ -25,6 +26,7 @@ struct worker {
     uint64_t connections_served;
     struct budget frame_budget;
     struct budget session_budget;
+    struct holdings holdings;
     uint64_t sessions_opened;
     struct records_reader *records_reader;
     struct log_limit bad_client_lines;
@@ -33,6 +35,7 @@ struct worker {
 
     int partition_count;
     struct log_host *log_host;
+    uint32_t max_open_files;
     struct list unrecorded; /* partitions with appends since their last checkpoint, oldest first */
     struct timer checkpoint_timer;
 

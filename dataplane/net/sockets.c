@@ -138,10 +138,16 @@ static void socket_close(struct stream *stream)
     free(socket);
 }
 
+static bool socket_peer_has_closed(struct stream *stream)
+{
+    return container_of(stream, struct socket, stream)->peer_closed;
+}
+
 struct stream *sockets_adopt(struct sockets *sockets, int fd, const struct address *peer,
                              struct error *error)
 {
-    static const struct stream_operations operations = {socket_read, socket_write, socket_close};
+    static const struct stream_operations operations = {socket_read, socket_write, socket_close,
+                                                        socket_peer_has_closed};
     struct socket *socket = memory_new(struct socket);
     socket->stream = (struct stream){.operations = &operations, .peer = *peer};
     socket->sockets = sockets;

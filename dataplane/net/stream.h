@@ -30,6 +30,7 @@ struct stream_operations {
     ssize_t (*read)(struct stream *stream, void *into, size_t room);
     ssize_t (*write)(struct stream *stream, const struct slice *slices, int count);
     void (*close)(struct stream *stream);
+    bool (*peer_has_closed)(struct stream *stream);
 };
 
 /* Copies up to `room` bytes, which is not 0, and returns how many. 0 means none for now, and is
@@ -37,6 +38,13 @@ struct stream_operations {
 static inline ssize_t stream_read(struct stream *stream, void *into, size_t room)
 {
     return stream->operations->read(stream, into, room);
+}
+
+/* Whether the peer is known to have ended or broken the stream, though bytes may be left to read.
+ */
+static inline bool stream_peer_has_closed(struct stream *stream)
+{
+    return stream->operations->peer_has_closed(stream);
 }
 
 /* Takes bytes from the front of the slices, and returns how many. Fewer than all means that its

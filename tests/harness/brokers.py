@@ -176,10 +176,10 @@ class Millrace(Broker):
         ]
         return [*self.wrapper, *TIED, BUILD / "millraced", *arguments, *overrides]
 
-    def start(self, settings=None, arguments=()):
+    def start(self, settings=None, arguments=(), prefix=()):
         """Returns a Client once the broker is ready. `settings` stay for later starts."""
         self.settings |= settings or {}
-        self._launch(self.command(*arguments), stdout=subprocess.PIPE)
+        self._launch([*prefix, *self.command(*arguments)], stdout=subprocess.PIPE)
         assert select.select([self.process.stdout], [], [], PATIENCE_S)[0], "no ready line"
         self.ready_line = self.process.stdout.readline().rstrip("\n")
         assert self.ready_line.startswith(READY), "the broker did not start"

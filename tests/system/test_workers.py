@@ -15,7 +15,6 @@ from harness.probes import cpu_seconds, heap_bytes, mappings, open_files, thread
 from harness.waiting import wait_until
 
 MIB = 1 << 20
-HUGE_PAGE_KIB = 2048
 
 
 @pytest.mark.only("many")
@@ -46,11 +45,13 @@ def test_each_worker_keeps_to_its_core_and_the_other_threads_avoid_it(own_broker
     assert helpers and all(allowed == spare for allowed in helpers)
 
 
+@pytest.mark.only("sockets")
 @pytest.mark.unsanitized("the sanitizers bring their own heap")
 def test_each_workers_heap_is_on_huge_pages(own_broker):
-    client = own_broker.start()
-    for each in client.create_topic(4):
-        client.append(each, batch(bytes(500_000)))
+    # Sockets are dealt in turn, so each worker is left holding one unfinished request.
+    own_broker.start()
+    for _ in range(own_broker.worker_count):
+        own_broker.connect().socket.sendall((41 * MIB).to_bytes(4) + bytes(40 * MIB))
 
     def kib(field):
         flagged = [each for each in mappings(own_broker) if {"hg", "ht"} & set(each["VmFlags"])]
@@ -58,8 +59,9 @@ def test_each_workers_heap_is_on_huge_pages(own_broker):
 
     # Where the system has turned them off, the broker can only ask.
     turned_off = "[never]" in Path("/sys/kernel/mm/transparent_hugepage/enabled").read_text()
-    huge_kib = kib("Size") if turned_off else kib("AnonHugePages") + kib("Private_Hugetlb")
-    assert huge_kib >= own_broker.worker_count * HUGE_PAGE_KIB
+    fields = ["Size"] if turned_off else ["AnonHugePages", "Private_Hugetlb"]
+    expected_kib = own_broker.worker_count * 40 * 1024
+    wait_until(lambda: sum(map(kib, fields)) >= expected_kib, "the requests to be on huge pages")
 
 
 def share_of_a_core(broker, seconds):

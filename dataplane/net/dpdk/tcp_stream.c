@@ -76,9 +76,16 @@ static void tcp_close(struct stream *stream)
     tcp_regroup(connection, &stack->tcp.orphans);
 }
 
+static bool tcp_peer_has_closed(struct stream *stream)
+{
+    struct tcp_connection *connection = connection_of(stream);
+    return connection->receive.has_ended || connection->state == STATE_CLOSED;
+}
+
 struct stream *tcp_stream_hand_over(struct tcp_connection *connection)
 {
-    static const struct stream_operations operations = {tcp_read, tcp_write, tcp_close};
+    static const struct stream_operations operations = {tcp_read, tcp_write, tcp_close,
+                                                        tcp_peer_has_closed};
     connection->stream = (struct stream){
         .operations = &operations,
         .peer.v4 = {.sin_family = AF_INET,

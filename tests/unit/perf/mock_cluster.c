@@ -240,7 +240,8 @@ static struct stream *mock_connect(struct transport *transport, const struct add
                                    struct error *error)
 {
     (void)error;
-    static const struct stream_operations operations = {mock_read, mock_write, mock_close};
+    static const struct stream_operations operations = {
+        .read = mock_read, .write = mock_write, .close = mock_close};
     struct mock_stream *stream = g_new(struct mock_stream, 1);
     *stream = (struct mock_stream){
         .stream = {.operations = &operations, .peer = *peer},

@@ -1,0 +1,110 @@
+"""What one client can make the broker hold, and what the others feel of it."""
+
+import contextlib
+from uuid import UUID
+
+import pytest
+from harness.apis import ApiVersions, Fetch
+from harness.batches import batch, values_in
+from harness.calls import Topic, fetch, produce
+from harness.client import succeeded
+from harness.probes import open_files
+from harness.waiting import wait_until
+
+MIB = 1 << 20
+LITTLE_MEMORY = {"memory.limit.bytes": 16 * MIB, "socket.request.max.bytes": 8 * MIB}
+
+
+def long_poll(partition, mentions):
+    topic = {"name": partition.topic.name, "id": partition.topic.id}
+    partitions = [{"index": partition.index, "offset": 0, "max_bytes": MIB}] * mentions
+    return Fetch(topics=[topic | {"partitions": partitions}], max_wait_ms=600_000, min_bytes=1)
+
+
+@pytest.mark.only("sockets", "one")
+def test_a_long_poll_does_not_keep_the_memory_of_its_frame(own_broker):
+    client = own_broker.start(LITTLE_MEMORY)
+    quiet, *busy = client.create_topic(9)
+    poller = own_broker.connect()
+    poller.send(long_poll(quiet, 5000))
+    assert poller.is_silent()
+    # So large that it is read only when no other frame holds memory.
+    reply = client.call(produce(dict.fromkeys(busy, batch(bytes(MIB - 1000)))))
+    assert not any(each.error for each in reply.all_partitions)
+    client.append(quiet, batch(b"wake"))
+    assert values_in(poller.receive().all_partitions[0].records) == [b"wake"]
+
+
+@pytest.mark.only("sockets", "one")
+def test_the_connection_that_holds_most_is_closed_at_the_memory_limit(own_broker):
+    client = own_broker.start(LITTLE_MEMORY)
+    [partition] = client.create_topic()
+    modest, greedy, greedier = (own_broker.connect() for _ in range(3))
+    for each, mentions in ((modest, 1), (greedy, 20_000)):
+        each.send(long_poll(partition, mentions))
+        assert each.is_silent()
+    greedier.send(long_poll(partition, 30_000))
+    assert greedier.is_hung_up()
+    assert "memory.limit.bytes is reached" in own_broker.log
+    client.append(partition, batch(b"wake"))
+    for each in (modest, greedy):
+        assert values_in(each.receive().all_partitions[0].records) == [b"wake"]
+
+
+@pytest.mark.only("sockets", "one")
+def test_half_a_request_loses_its_memory_to_one_that_waits(own_broker):
+    client = own_broker.start(LITTLE_MEMORY)
+    [partition] = client.create_topic()
+    staller = own_broker.connect()
+    staller.socket.sendall((8 * MIB).to_bytes(4) + bytes(100))
+    assert staller.is_silent()
+    client.append(partition, batch(b"small"))
+    assert staller.is_silent()
+    client.append(partition, batch(bytes(100_000)))
+    assert staller.is_hung_up()
+    assert "it has stalled" in own_broker.log
+
+
+@pytest.mark.only("sockets", "one")
+def test_without_room_for_a_session_a_fetch_goes_on_without_one(own_broker):
+    client = own_broker.start(LITTLE_MEMORY)
+    # Ids that differ in their last bytes alone, which a weak hash would put in one bucket.
+    unknown = {Topic("", UUID(int=number + 1))[0]: 0 for number in range(45_000)}
+    reply = client.call(fetch(unknown, session_epoch=0))
+    assert (reply.session_id, len(reply.all_partitions)) == (0, len(unknown))
+    [partition] = client.create_topic()
+    assert client.call(fetch({partition: 0}, session_epoch=0)).session_id != 0
+
+
+@pytest.mark.only("one")
+def test_max_connections_turns_the_next_away_until_one_leaves(own_broker):
+    client = own_broker.start({"max.connections": 2})
+    [partition] = client.create_topic()
+    second = own_broker.connect()
+    succeeded(second.call(ApiVersions()))
+    assert own_broker.connect().is_hung_up()
+    assert "max.connections" in own_broker.log
+
+    def is_admitted():
+        with contextlib.suppress(ConnectionError), own_broker.connect() as third:
+            return third.call(ApiVersions())
+
+    # It leaves with a request behind a long poll, so no read comes upon the end.
+    second.send(long_poll(partition, 1), ApiVersions())
+    assert second.is_silent()
+    second.close()
+    wait_until(is_admitted, "a free place")
+
+
+@pytest.mark.only("sockets")
+def test_a_fetch_of_more_partitions_than_descriptors_gets_them_all_in_turn(own_broker):
+    client = own_broker.start(prefix=["prlimit", "--nofile=400"])
+    topic = client.create_topic(500)
+    reply = client.call(produce(dict.fromkeys(topic, batch(b"x")), acks=1))
+    assert not any(each.error for each in reply.all_partitions)
+    offsets = dict.fromkeys(topic, 0)
+    while not all(offsets.values()):
+        answers = [succeeded(each) for each in client.call(fetch(offsets)).all_partitions]
+        served = {topic[each.index]: 1 for each in answers if each.records}
+        assert served and len(open_files(own_broker)) < 400
+        offsets |= served
