@@ -43,7 +43,7 @@ C_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter %_test.c,$(TEST_SOURCES)))
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(filter %_main.c,$(TEST_SOURCES)))
 PROGRAMS := $(BUILD)/millraced $(BUILD)/millrace
 
-.PHONY: all programs run test unit system conformance sanitize lint format bench \
+.PHONY: all programs clients run test unit system conformance sanitize lint format bench \
 	clean help
 .SECONDARY:
 .DELETE_ON_ERROR:
@@ -69,9 +69,9 @@ system: ## Run the system tests alone; ARGS goes to pytest
 	@$(MAKE) $(JOBS) programs
 	$(PYTEST) tests/system $(ARGS)
 
-conformance: ## Test against Apache Kafka's Java client, codec and tools
-	@scripts/packages install build test java
-	@$(MAKE) $(JOBS) programs $(TEST_TOOLS) build/kafka/libs
+conformance: ## Test against Apache Kafka's Java client, codec and tools, and other clients
+	@scripts/packages install build test java clients
+	@$(MAKE) $(JOBS) programs $(TEST_TOOLS) build/kafka/libs clients
 	$(PYTEST) tests/conformance $(ARGS)
 	$(PYTEST) --kafka tests/system
 
@@ -143,5 +143,24 @@ build/kafka/libs: tests/conformance/pom.xml
 	rm -rf $@
 	mvn --quiet --batch-mode -f $< dependency:copy-dependencies -DoutputDirectory=$(abspath $@).new
 	mv $@.new $@
+
+# The other client libraries of the conformance tests, with all that they download.
+CLIENTS := tests/conformance/clients
+clients: build/clients/sarama build/clients/kafkajs/node_modules build/clients/librdkafka/installed
+
+build/clients/sarama: $(CLIENTS)/member.go $(CLIENTS)/go.mod $(CLIENTS)/go.sum
+	cd $(CLIENTS) && CGO_ENABLED=0 GOPATH=$(abspath $(@D))/go GOCACHE=$(abspath $(@D))/go/cache \
+		go build -modcacherw -buildvcs=false -o $(abspath $@)
+
+build/clients/kafkajs/node_modules: $(CLIENTS)/package.json $(CLIENTS)/package-lock.json
+	mkdir -p $(@D)
+	cp $^ $(@D)
+	cd $(@D) && npm ci --cache cache --ignore-scripts --no-audit --no-fund --no-update-notifier
+	touch $@
+
+build/clients/librdkafka/installed: $(CLIENTS)/requirements.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --cache-dir $(@D)/cache --only-binary :all: -r $<
+	touch $@
 
 -include $(patsubst %.o,%.d,$(call objects,$(SOURCES) $(TEST_SOURCES)))

@@ -86,7 +86,7 @@ static bool is_subscribed(const struct group *group, struct wire_string topic)
         return false;
     /* Those who are joining may bring any topic. */
     return classic->state == CLASSIC_PREPARING || !classic->topics ||
-           g_hash_table_contains(classic->topics, &topic);
+           g_tree_lookup(classic->topics, &topic);
 }
 
 static struct group_summary summarize(const struct group *group)

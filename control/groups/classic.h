@@ -51,11 +51,11 @@ struct classic_group {
     int32_t member_count;
     struct classic_member *leader; /* NULL only when there are no members */
 
-    /* Each is keyed by a `struct wire_string *`. */
-    GHashTable *by_id, *by_instance_id;
-    GHashTable *promised_ids; /* given with MEMBER_ID_REQUIRED, and not yet used */
-    GHashTable *support;      /* for each protocol, how many members offer it */
-    GHashTable *topics;       /* that members subscribe to; NULL when that is unknown */
+    /* Keyed by `struct wire_string *`. Clients choose the keys, and could make hashes collide. */
+    GTree *by_id, *by_instance_id;
+    GTree *promised_ids; /* given with MEMBER_ID_REQUIRED, and not yet used */
+    GTree *support;      /* for each protocol, how many members offer it */
+    GTree *topics;       /* that members subscribe to; NULL when that is unknown */
 
     int32_t joined_count; /* members with a parked join */
     int32_t owed_sync_count;

@@ -6,6 +6,7 @@
 enum {
     FIRST_JOIN_WITH_REBALANCE_TIMEOUT = 1,
     FIRST_JOIN_WITH_MEMBER_ID_REQUIRED = 4,
+    FIRST_SYNC_WITH_PROTOCOL = 5,
     FIRST_LEAVE_WITH_MEMBERS = 3,
     /* Clients offer a few. */
     MOST_PROTOCOLS = 100,
@@ -121,8 +122,11 @@ void join_group_handle(struct request *request)
 void sync_group_handle(struct request *request)
 {
     const struct sync_group_request *body = request->body;
+    bool lacks_names = request->header.version >= FIRST_SYNC_WITH_PROTOCOL &&
+                       !(body->protocol_type.data && body->protocol_name.data);
     struct group *group;
-    enum kafka_error error = find_with_members(request, body->group_id, &group);
+    enum kafka_error error = lacks_names ? ERR_INCONSISTENT_GROUP_PROTOCOL
+                                         : find_with_members(request, body->group_id, &group);
     /* Older clients do not expect this error here, and all know to join again. */
     if (error == ERR_COORDINATOR_LOAD_IN_PROGRESS)
         error = ERR_REBALANCE_IN_PROGRESS;

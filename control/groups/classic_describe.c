@@ -2,7 +2,7 @@
 #include "common/wire/describe_groups.h"
 #include "control/apis.h"
 #include "control/groups/classic_private.h"
-#include "control/tally.h"
+#include "control/groups/groups.h"
 
 enum {
     FIRST_VERSION_WITH_NOT_FOUND = 6,
@@ -65,10 +65,11 @@ static struct describe_groups_response blank_response(struct request *request,
     struct describe_groups_response response = {
         .groups.items = arena_array(&request->arena, struct describe_groups_response_group,
                                     body->groups.count)};
-    g_autoptr(GHashTable) named = tally_new();
+    g_autoptr(GTree) named = g_tree_new(groups_compare_names);
     for (int32_t i = 0; i < body->groups.count; i++) {
-        if (tally_add(named, &body->groups.items[i]) > 1)
+        if (g_tree_lookup_node(named, &body->groups.items[i]))
             continue;
+        g_tree_insert(named, &body->groups.items[i], NULL);
         struct describe_groups_response_group answer = describe_groups_response_group_defaults();
         answer.error_code = error;
         answer.group_id = body->groups.items[i];

@@ -214,10 +214,9 @@ static bool has_place(const struct classic_group *classic, const struct classic_
     return member || classic->member_count < max_size;
 }
 
-static void turn_away(const struct join *join)
+static void turn_away(const struct join *join, struct classic_member *member)
 {
     struct classic_group *classic = join->classic;
-    struct classic_member *member = g_hash_table_lookup(classic->by_id, &join->body->member_id);
     if (member)
         classic_member_remove(member);
     classic_promise_drop(classic, join->body->member_id);
@@ -264,7 +263,7 @@ void classic_join(struct group *group, struct request *request)
     enum kafka_error error =
         classic_member_find(classic, body->member_id, body->group_instance_id, &member);
     if (!has_place(classic, member))
-        turn_away(&join);
+        turn_away(&join, error ? NULL : member);
     else if (!fits_in(classic, body))
         refuse(&join, ERR_INCONSISTENT_GROUP_PROTOCOL);
     else if (body->member_id.length == 0)
@@ -272,7 +271,7 @@ void classic_join(struct group *group, struct request *request)
     else if (error == ERR_NONE)
         rejoin(&join, member);
     else if (!body->group_instance_id.data &&
-             g_hash_table_contains(classic->promised_ids, &body->member_id))
+             g_tree_lookup(classic->promised_ids, &body->member_id))
         add_member(&join);
     else
         refuse(&join, error);

@@ -1,10 +1,10 @@
 /* The members of a classic group, their parked requests, and the memory that all those take. */
 #include "common/memory.h"
 #include "control/groups/classic_private.h"
-#include "control/tally.h"
+#include "control/groups/groups.h"
 
 /* An estimate of what GLib and the heap add to an entry of a table. */
-enum { SLOT_BYTES = 48 };
+enum { SLOT_BYTES = 64 };
 
 void classic_count_bytes(struct classic_group *classic, ptrdiff_t bytes)
 {
@@ -33,9 +33,15 @@ void classic_set_text(struct classic_group *classic, struct wire_string *own,
     free(old);
 }
 
-GHashTable *classic_entries_new(void)
+static int compare_entries(gconstpointer a, gconstpointer b, void *unused)
 {
-    return g_hash_table_new_full(catalog_hash_name, catalog_same_name, free, NULL);
+    (void)unused;
+    return groups_compare_names(a, b);
+}
+
+GTree *classic_entries_new(void)
+{
+    return g_tree_new_full(compare_entries, NULL, free, NULL);
 }
 
 size_t classic_entry_bytes(size_t size, struct wire_string name)
@@ -43,22 +49,22 @@ size_t classic_entry_bytes(size_t size, struct wire_string name)
     return SLOT_BYTES + size + name.length;
 }
 
-void *classic_entry_add(struct classic_group *classic, GHashTable *table, size_t size,
+void *classic_entry_add(struct classic_group *classic, GTree *table, size_t size,
                         struct wire_string name)
 {
     struct wire_string *entry = memory_zeroed(1, size + name.length);
     char *cursor = (char *)entry + size;
     *entry = pack(&cursor, name);
-    g_hash_table_add(table, entry);
+    g_tree_insert(table, entry, entry);
     classic_count_bytes(classic, (ptrdiff_t)classic_entry_bytes(size, name));
     return entry;
 }
 
-void classic_entry_remove(struct classic_group *classic, GHashTable *table, size_t size,
+void classic_entry_remove(struct classic_group *classic, GTree *table, size_t size,
                           struct wire_string name)
 {
     classic_count_bytes(classic, -(ptrdiff_t)classic_entry_bytes(size, name));
-    g_hash_table_remove(table, &name);
+    g_tree_remove(table, &name);
 }
 
 static size_t profile_bytes(const struct classic_profile *profile)
@@ -107,9 +113,9 @@ static void take_profile(struct classic_member *member, struct classic_profile c
 {
     struct classic_group *classic = member->classic;
     member->profile = copy;
-    g_hash_table_insert(classic->by_id, &member->profile.id, member);
+    g_tree_insert(classic->by_id, &member->profile.id, member);
     if (copy.instance_id.data)
-        g_hash_table_insert(classic->by_instance_id, &member->profile.instance_id, member);
+        g_tree_insert(classic->by_instance_id, &member->profile.instance_id, member);
     classic_count_support(member, +1);
     classic_count_bytes(classic, (ptrdiff_t)own_bytes(&copy));
 }
@@ -117,9 +123,9 @@ static void take_profile(struct classic_member *member, struct classic_profile c
 static void drop_profile(struct classic_member *member)
 {
     struct classic_group *classic = member->classic;
-    g_hash_table_remove(classic->by_id, &member->profile.id);
+    g_tree_remove(classic->by_id, &member->profile.id);
     if (member->profile.instance_id.data)
-        g_hash_table_remove(classic->by_instance_id, &member->profile.instance_id);
+        g_tree_remove(classic->by_instance_id, &member->profile.instance_id);
     classic_count_support(member, -1);
     classic_count_bytes(classic, -(ptrdiff_t)own_bytes(&member->profile));
     free(member->profile.protocols.items);
@@ -165,8 +171,8 @@ void classic_member_remove(struct classic_member *member)
 enum kafka_error classic_member_find(const struct classic_group *classic, struct wire_string id,
                                      struct wire_string instance_id, struct classic_member **member)
 {
-    *member = instance_id.data ? g_hash_table_lookup(classic->by_instance_id, &instance_id)
-                               : g_hash_table_lookup(classic->by_id, &id);
+    *member = instance_id.data ? g_tree_lookup(classic->by_instance_id, &instance_id)
+                               : g_tree_lookup(classic->by_id, &id);
     if (!*member)
         return ERR_UNKNOWN_MEMBER_ID;
     return wire_string_equal((*member)->profile.id, id) ? ERR_NONE : ERR_FENCED_INSTANCE_ID;
@@ -217,7 +223,7 @@ void classic_set_owes_sync(struct classic_member *member, bool owes)
 
 bool classic_promise_drop(struct classic_group *classic, struct wire_string id)
 {
-    struct classic_promise *promise = g_hash_table_lookup(classic->promised_ids, &id);
+    struct classic_promise *promise = g_tree_lookup(classic->promised_ids, &id);
     if (!promise)
         return false;
     group_timer_stop(classic->group, &promise->expiry);
@@ -230,8 +236,8 @@ struct classic_group *classic_new(struct group *group)
     struct classic_group *classic = memory_new(struct classic_group);
     *classic = (struct classic_group){.group = group,
                                       .state_since_ms = clock_wall_ms(),
-                                      .by_id = tally_new(),
-                                      .by_instance_id = tally_new(),
+                                      .by_id = g_tree_new(groups_compare_names),
+                                      .by_instance_id = g_tree_new(groups_compare_names),
                                       .promised_ids = classic_entries_new(),
                                       .support = classic_entries_new(),
                                       .deadline.expired = classic_deadline_expired,
@@ -248,10 +254,11 @@ void classic_install(struct classic_group *classic)
     group_count_bytes(classic->group, (ptrdiff_t)classic->bytes);
 }
 
-static void stop_promise(void *key, void *promise, void *group)
+static gboolean stop_promise(void *key, void *promise, void *group)
 {
     (void)key;
     group_timer_stop(group, &((struct classic_promise *)promise)->expiry);
+    return FALSE;
 }
 
 void classic_free(struct classic_group *classic, enum kafka_error error)
@@ -262,14 +269,14 @@ void classic_free(struct classic_group *classic, enum kafka_error error)
         classic_refuse_parked(member, error);
         classic_member_remove(member);
     }
-    g_hash_table_foreach(classic->promised_ids, stop_promise, classic->group);
+    g_tree_foreach(classic->promised_ids, stop_promise, classic->group);
     group_timer_stop(classic->group, &classic->deadline);
     group_timer_stop(classic->group, &classic->readmission);
     classic_forget_topics(classic);
-    g_hash_table_destroy(classic->by_id);
-    g_hash_table_destroy(classic->by_instance_id);
-    g_hash_table_destroy(classic->promised_ids);
-    g_hash_table_destroy(classic->support);
+    g_tree_destroy(classic->by_id);
+    g_tree_destroy(classic->by_instance_id);
+    g_tree_destroy(classic->promised_ids);
+    g_tree_destroy(classic->support);
     free((char *)classic->protocol_type.data);
     free((char *)classic->protocol.data);
     free((char *)classic->replaced_leader_id.data);

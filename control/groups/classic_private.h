@@ -4,7 +4,7 @@
 #include "control/groups/classic.h"
 
 /* An estimate of what a group takes before it has members. */
-enum { CLASSIC_EMPTY_BYTES = 2 * KIB };
+enum { CLASSIC_EMPTY_BYTES = KIB };
 
 /* How many members offer a protocol. */
 struct classic_support {
@@ -59,12 +59,12 @@ void classic_set_text(struct classic_group *classic, struct wire_string *own,
                       struct wire_string text);
 
 /* An entry for one of the tables: `size` zeroed bytes that start with a copy of `name`. */
-void *classic_entry_add(struct classic_group *classic, GHashTable *table, size_t size,
+void *classic_entry_add(struct classic_group *classic, GTree *table, size_t size,
                         struct wire_string name);
-void classic_entry_remove(struct classic_group *classic, GHashTable *table, size_t size,
+void classic_entry_remove(struct classic_group *classic, GTree *table, size_t size,
                           struct wire_string name);
 size_t classic_entry_bytes(size_t size, struct wire_string name);
-GHashTable *classic_entries_new(void);
+GTree *classic_entries_new(void);
 
 /* The most that a member with this profile takes, without its assignment. */
 size_t classic_member_bytes(const struct classic_profile *profile);

@@ -15,7 +15,7 @@ struct wire_string classic_metadata(const struct classic_profile *profile,
 static struct classic_support *support_of(const struct classic_group *classic,
                                           struct wire_string name)
 {
-    return g_hash_table_lookup(classic->support, &name);
+    return g_tree_lookup(classic->support, &name);
 }
 
 void classic_count_support(struct classic_member *member, int change)
@@ -79,19 +79,20 @@ struct wire_string classic_vote(struct classic_group *classic)
     return winner;
 }
 
-static void uncount_topic(void *name, void *value, void *classic)
+static gboolean uncount_topic(void *name, void *value, void *classic)
 {
     (void)value;
     const struct wire_string *topic = name;
     classic_count_bytes(classic, -(ptrdiff_t)classic_entry_bytes(sizeof *topic, *topic));
+    return FALSE;
 }
 
 void classic_forget_topics(struct classic_group *classic)
 {
     if (!classic->topics)
         return;
-    g_hash_table_foreach(classic->topics, uncount_topic, classic);
-    g_clear_pointer(&classic->topics, g_hash_table_destroy);
+    g_tree_foreach(classic->topics, uncount_topic, classic);
+    g_clear_pointer(&classic->topics, g_tree_destroy);
 }
 
 /* Every version of a subscription starts with its version and its topics. `previous` holds the
@@ -113,9 +114,9 @@ static bool add_topics(struct classic_group *classic, struct wire_string metadat
         struct wire_string topic;
         if (!wire_read_string(&reader, &topic, WIRE_PLAIN))
             return false;
-        if (g_hash_table_contains(classic->topics, &topic))
+        if (g_tree_lookup(classic->topics, &topic))
             continue;
-        if (g_hash_table_size(classic->topics) >= MOST_PARTITIONS ||
+        if (g_tree_nnodes(classic->topics) >= MOST_PARTITIONS ||
             !groups_have_room(classic->group->broker, classic_entry_bytes(sizeof topic, topic)))
             return false;
         classic_entry_add(classic, classic->topics, sizeof topic, topic);

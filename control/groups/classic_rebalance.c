@@ -98,8 +98,7 @@ static void end_joins(struct classic_group *classic)
 void classic_check_joins(struct classic_group *classic)
 {
     if (classic->state == CLASSIC_PREPARING && !classic->is_gathering &&
-        classic->joined_count == classic->member_count &&
-        g_hash_table_size(classic->promised_ids) == 0)
+        classic->joined_count == classic->member_count && g_tree_nnodes(classic->promised_ids) == 0)
         end_joins(classic);
 }
 

@@ -20,7 +20,7 @@ static void assign(struct classic_group *classic,
         classic_set_text(classic, &classic_member_at(link)->assignment, wire_string_from(""));
     for (int32_t i = 0; i < assignments.count; i++) {
         struct classic_member *member =
-            g_hash_table_lookup(classic->by_id, &assignments.items[i].member_id);
+            g_tree_lookup(classic->by_id, &assignments.items[i].member_id);
         if (member)
             classic_set_text(classic, &member->assignment, assignments.items[i].assignment);
     }

@@ -4,7 +4,7 @@ Like things have like names in every call (topics, name, id, partitions, index, 
 Kafka calls them. A request's defaults are what a plain consumer or producer would send.
 """
 
-from harness import configs, offset_apis
+from harness import classic_apis, configs, offset_apis
 from harness.schema import Api
 
 Produce = Api(
@@ -304,6 +304,7 @@ InitProducerId = Api(
 
 _DECLARATIONS = [
     globals().copy(),
+    vars(classic_apis),
     vars(configs),
     vars(offset_apis),
 ]

@@ -18,6 +18,8 @@ from harness.calls import (
     metadata,
     produce,
 )
+from harness.classic import offering
+from harness.classic_apis import DescribeGroups, Heartbeat, JoinGroup, LeaveGroup, SyncGroup
 from harness.client import frame, succeeded
 from harness.offset_apis import DeleteGroups, ListGroups
 
@@ -121,6 +123,11 @@ def samples(topic, version_of):
         offsets.commit_request("group", {topic[0]: 5, topic[1]: 6}, metadata="text"),
         offsets.fetch_request("group", [topic[0], topic[2]]),
         offsets.delete_request("group", [topic[1]]),
+        JoinGroup(group="joined", instance_id="i", protocols=offering("range", "sticky")),
+        SyncGroup(group="joined", protocol_type="consumer", protocol="range", assignments=[{}]),
+        Heartbeat(group="joined", instance_id="i"),
+        DescribeGroups(groups=["joined", "group"], include_operations=True),
+        LeaveGroup(group="joined", members=[{"instance_id": "i", "reason": "text"}]),
         ListGroups(states=["Empty"], types=["classic"]),
         DeleteGroups(groups=["group", "absent"]),
         ApiVersions(),
