@@ -6,6 +6,9 @@
 
 enum { FIRST_QUEUE_CAPACITY = 4 };
 
+/* A stride is about an eighth of a second's writes. */
+enum { SHORTEST_STRIDE = 32 * KIB, LONGEST_STRIDE = 256 * KIB, STRIDES_IN_A_STEP = 8 };
+
 static int answer_duplicate(struct log *log, const struct producer_batch *first, bool durable,
                             struct log_appended *appended)
 {
@@ -20,13 +23,13 @@ static int answer_duplicate(struct log *log, const struct producer_batch *first,
     return ERR_NONE;
 }
 
-static void enqueue(struct log *log, uint8_t *batch)
+static void enqueue(struct log *log, void *bytes, size_t length)
 {
     if (log->queued == log->queue_capacity) {
         log->queue_capacity = greatest(2 * log->queue_capacity, (uint32_t)FIRST_QUEUE_CAPACITY);
         log->queue = memory_resize(log->queue, log->queue_capacity, sizeof *log->queue);
     }
-    log->queue[log->queued++] = (struct iovec){.iov_base = batch, .iov_len = batch_size(batch)};
+    log->queue[log->queued++] = (struct iovec){.iov_base = bytes, .iov_len = length};
 }
 
 int log_append(struct log *log, uint8_t *batch, bool durable, int64_t now_ms,
@@ -52,7 +55,7 @@ int log_append(struct log *log, uint8_t *batch, bool durable, int64_t now_ms,
     struct log_mark start = {.offset = log->offsets.next, .bytes = segment_end(log->active)};
     store_be64(batch + BATCH_BASE_OFFSET, start.offset);
     store_be32(batch + BATCH_LEADER_EPOCH, log->leader_epoch);
-    enqueue(log, batch);
+    enqueue(log, batch, batch_size(batch));
     segment_add(log->active, batch, log->config.index_interval_bytes, now_ms);
     log_note_boundary(log);
     producers_record(&log->producers, producer, batch, now_ms);
@@ -76,12 +79,32 @@ __attribute__((cold, noinline)) static void fail_write(struct log *log)
     log_go_offline(log, &error);
 }
 
+/* The kernel sizes the page cache's folios by the write that makes them, and small folios cost
+ * several times more for each byte. So when a busy log's write enters a new stride of the file, it
+ * goes on to the stride's end with the zeros that are there anyway. Not before a flush, though,
+ * which would write them all out. */
+static void pad_to_stride(struct log *log, uint32_t position)
+{
+    static uint8_t zeros[LONGEST_STRIDE];
+    uint32_t stride = LONGEST_STRIDE;
+    while (stride >= SHORTEST_STRIDE && stride * STRIDES_IN_A_STEP > log->space.step_bytes)
+        stride /= 2;
+    if (stride < SHORTEST_STRIDE || log->flush_wanted > log->offsets.written)
+        return;
+    uint32_t end = log->active->summary.bytes;
+    uint32_t stride_start = (end - 1) & ~(stride - 1);
+    uint32_t padded_end = least(stride_start + stride, log->active->allocated_bytes);
+    if (stride_start >= position && padded_end > end)
+        enqueue(log, zeros, padded_end - end);
+}
+
 void log_write_queue(struct log *log)
 {
     if (log->queued == 0)
         return;
     const struct segment *active = log->active;
     uint64_t position = log->written_bytes - active->origin;
+    pad_to_stride(log, position);
     if (disk_write_many(active->file->fd, log->queue, log->queued, position) < 0) {
         fail_write(log);
         return;

@@ -76,6 +76,7 @@ ssize_t pwritev(int fd, const struct iovec *pieces, int count, off_t position)
                           ? pwrite(fd, pieces->iov_base,
                                    least(pieces->iov_len, disk_spy.max_write_bytes), position)
                           : syscall(SYS_pwritev, fd, pieces, count, position, 0);
+    disk_spy.written_bytes += greatest(written, 0);
     if (files_by_inode && written > 0) {
         struct watched_file *file = watch_open(fd);
         file->written_bytes = position + written;

@@ -6,6 +6,7 @@
 
 struct disk_spy {
     int reads, writes, allocations, file_flushes, folder_flushes;
+    uint64_t written_bytes;
     /* An errno for each such call to fail with, or 0. */
     int read_failure, write_failure, flush_failure;
     uint64_t max_file_bytes; /* allocating beyond it is ENOSPC */

@@ -263,6 +263,23 @@ RIG_TEST(a_failed_write_takes_the_log_offline_for_good)
     rig_expect_records_to(2);
 }
 
+RIG_TEST(a_busy_log_writes_zeros_ahead_but_not_before_a_flush_and_keeps_none)
+{
+    enum { BATCH_BYTES = 10000, BATCHES = 400 };
+    rig.config.segment_bytes = 64 * MIB;
+    rig_create();
+    for (int durable = 0; durable <= 1; durable++) {
+        disk_spy.written_bytes = 0;
+        for (int i = 0; i < BATCHES; i++)
+            rig_append(rig_batch(BATCH_BYTES, 1), durable);
+        assert_int_equal(disk_spy.written_bytes > BATCHES * BATCH_BYTES, !durable);
+    }
+    rig_abandon();
+    rig_open();
+    rig_expect_records_to(2 * BATCHES);
+    assert_int_equal(rig_segment_size(0), 2 * BATCHES * BATCH_BYTES);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -279,6 +296,7 @@ int main(void)
         rig_test(jitter_brings_rolls_forward_by_different_amounts),
         rig_test(a_quiet_log_allocates_little),
         rig_test(a_fast_writer_gets_growing_steps_and_stays_behind_them),
+        rig_test(a_busy_log_writes_zeros_ahead_but_not_before_a_flush_and_keeps_none),
         rig_test(a_failed_roll_fails_all_who_waited_and_the_next_append_tries_again),
         rig_test(the_last_space_on_a_disk_is_used_and_writes_resume_when_there_is_more),
         rig_test(a_failed_write_takes_the_log_offline_for_good),
