@@ -13,7 +13,7 @@ static const struct handler table[] = {
     [API_FETCH] = {&wire_fetch, fetch_handle, .overlaps = false},
     [API_LIST_OFFSETS] = {&wire_list_offsets, list_offsets_handle, .overlaps = false},
     [API_METADATA] = {&wire_metadata, metadata_handle, ON_CONTROL},
-    [API_OFFSET_COMMIT] = {&wire_offset_commit, offset_commit_handle, ON_CONTROL},
+    [API_OFFSET_COMMIT] = {&wire_offset_commit, offset_commit_handle, ON_CONTROL, .overlaps = true},
     [API_OFFSET_FETCH] = {&wire_offset_fetch, offset_fetch_handle, ON_CONTROL},
     [API_OFFSET_DELETE] = {&wire_offset_delete, offset_delete_handle, ON_CONTROL},
     [API_JOIN_GROUP] = {&wire_join_group, join_group_handle, ON_CONTROL},

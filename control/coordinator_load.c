@@ -6,9 +6,9 @@
 
 #include "storage/records_scanner.h"
 
-enum { STEP_BYTES = 64 * KIB, SCRATCH_BYTES = 4 * KIB, MOST_PAUSE_DOUBLINGS = 9 };
+enum { STEP_BYTES = 64 * KIB, SCRATCH_BYTES = 4 * KIB, MOST_PAUSE_DOUBLINGS = 8 };
 
-#define FIRST_PAUSE_NS (100 * MILLISECOND_NS)
+#define PAUSE_NS (50 * MILLISECOND_NS)
 
 /* At the owner. */
 static int read_step(struct operation *operation)
@@ -77,18 +77,28 @@ static void retry(struct timer *timer)
     shard_load(container_of(timer, struct shard, retry_timer));
 }
 
+/* What follows a load may write, and fail again at once, so each failure in a row waits longer. */
+void shard_start_over(struct shard *shard)
+{
+    uint32_t earlier_failures = shard->failure_count++;
+    shard_unload(shard, SHARD_FAILED);
+    if (earlier_failures == 0) {
+        shard_load(shard);
+        return;
+    }
+    uint64_t pause_ns = PAUSE_NS << least(earlier_failures, (uint32_t)MOST_PAUSE_DOUBLINGS);
+    shard->retry_timer.expired = retry;
+    timer_start(&shard->coordinator->broker->timers, &shard->retry_timer,
+                clock_now_ns() + pause_ns);
+}
+
 static void fail(struct shard *shard, const struct error *error)
 {
-    struct coordinator *coordinator = shard->coordinator;
-    if (shard->failure_count == 0)
+    if (!shard->load_has_failed)
         log_error("cannot load %s-%d at offset %" PRId64 ": %s; its clients wait until it can be",
-                  coordinator->owner->topic, shard->index, shard->load_offset, error->text);
-    shard_unload(shard, SHARD_FAILED);
-    uint64_t pause_ns = FIRST_PAUSE_NS
-                        << least(shard->failure_count, (uint32_t)MOST_PAUSE_DOUBLINGS);
-    shard->failure_count++;
-    shard->retry_timer.expired = retry;
-    timer_start(&coordinator->broker->timers, &shard->retry_timer, clock_now_ns() + pause_ns);
+                  shard->coordinator->owner->topic, shard->index, shard->load_offset, error->text);
+    shard->load_has_failed = true;
+    shard_start_over(shard);
 }
 
 static void step_returned(struct operation *operation)
@@ -105,7 +115,7 @@ static void step_returned(struct operation *operation)
         return;
     } else if (wanted) {
         shard->phase = SHARD_SERVING;
-        shard->failure_count = 0;
+        shard->load_has_failed = false;
         shard->coordinator->owner->loaded(shard->state);
     }
     coordinator_note_progress(shard->coordinator);

@@ -1,7 +1,7 @@
 /* What the files of the coordinator's runtime share.
  *
- *     away > loading > serving      A failed append goes back to loading. A failed load goes to
- *                                   failed, and from there to loading after a pause.
+ *     away > loading > serving      A failed load or append leads to failed, and from there back
+ *                                   to loading.
  */
 #pragma once
 
@@ -27,7 +27,8 @@ struct shard {
     int64_t load_end;
     struct slice load_batches;
     struct timer retry_timer;
-    uint32_t failure_count; /* of loads, in a row */
+    uint32_t failure_count; /* of loads and appends, since an append last succeeded */
+    bool load_has_failed;   /* so the reason has been logged */
 
     struct list appends;          /* oldest first; only the first can be in flight */
     struct batch_builder builder; /* the records of the last one, until it is sealed */
@@ -73,6 +74,9 @@ void coordinator_note_progress(struct coordinator *coordinator);
 
 /* With no state, and nothing in flight. */
 void shard_load(struct shard *shard);
+
+/* After a failure, with nothing in flight: unloads, and loads again, then or later. */
+void shard_start_over(struct shard *shard);
 
 /* Has the next write start a new batch, if this one is large. */
 void shard_begin_go(struct shard *shard);

@@ -124,10 +124,8 @@ static void fail(struct shard *shard)
     seal(shard);
     while (first_append(shard))
         end_append(shard, true);
-    if (shard->phase == SHARD_SERVING) {
-        shard_unload(shard, SHARD_AWAY);
-        shard_load(shard);
-    }
+    if (shard->phase == SHARD_SERVING)
+        shard_start_over(shard);
 }
 
 static void append_returned(struct operation *operation)
@@ -136,6 +134,7 @@ static void append_returned(struct operation *operation)
     if (operation->error != ERR_NONE) {
         fail(shard);
     } else {
+        shard->failure_count = 0;
         end_append(shard, false);
         send_next(shard);
     }

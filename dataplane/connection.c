@@ -100,7 +100,7 @@ static bool may_start(const struct connection *connection, const struct handler 
         return false;
     const struct request *newest = newest_request(connection);
     return !newest ||
-           (handler->overlaps && newest->handler->overlaps && newest->state != REQUEST_REFUSED &&
+           (handler->overlaps && newest->handler == handler && newest->state != REQUEST_REFUSED &&
             connection->request_count < MOST_RUNNING_REQUESTS);
 }
 

@@ -18,7 +18,7 @@ struct handler {
     const struct wire_api *api;
     void (*handle)(struct request *request);
     bool on_control_thread;
-    /* It may run beside others like it on a connection. Any other request runs alone. */
+    /* It may run beside others of its API on a connection. Any other request runs alone. */
     bool overlaps;
 };
 

@@ -38,7 +38,7 @@ struct group_caller {
 };
 
 struct group_summary {
-    const char *state; /* as ListGroups gives it, such as "Stable" */
+    const char *state; /* a constant, as ListGroups gives it, such as "Stable" */
     struct wire_string protocol_type;
     bool is_empty; /* so it may be deleted, and dies with its last offset */
     /* Offsets age from the wall time `empty_since_ms`, or if that is -1, from their

@@ -40,8 +40,10 @@ size_t groups_free_bytes(const struct groups *groups);
 /* An order of wire strings, for a GTree. */
 int groups_compare_names(gconstpointer a, gconstpointer b);
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `node` is a name. */
 #define group_shard_for_each(node, shard) \
     for (GTreeNode *node = g_tree_node_first((shard)->by_id); node; node = g_tree_node_next(node))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Writes the tombstones of an empty group and of its offsets, and frees it. */
 void group_delete(struct group *group);

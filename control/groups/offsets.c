@@ -46,8 +46,8 @@ void offsets_free(struct group *group)
 }
 
 /* The usual commit overwrites the last in place. */
-void offsets_replay(struct group *group, const struct committed_offset_key *key,
-                    const struct committed_offset_value *value)
+static void apply(struct group *group, const struct committed_offset_key *key,
+                  const struct committed_offset_value *value)
 {
     struct offset *offset = look_up(group, key->topic, key->partition);
     if (offset && (!value || offset->metadata.length != value->metadata.length))
@@ -73,6 +73,18 @@ void offsets_replay(struct group *group, const struct committed_offset_key *key,
     memcpy(offset->texts + name_length, value->metadata.data, value->metadata.length);
 }
 
+/* Older releases of Kafka wrote no id, and then the topic that has the name is meant. */
+void offsets_replay(struct group *group, const struct committed_offset_key *key,
+                    const struct committed_offset_value *value)
+{
+    apply(group, key, value);
+    if (!value || !uuid_is_zero(value->topic_id))
+        return;
+    const struct topic *topic = catalog_by_name(topics_catalog(group->broker->topics), key->topic);
+    if (topic)
+        look_up(group, key->topic, key->partition)->topic_id = topic->id;
+}
+
 const struct topic *offset_topic(const struct group *group, const struct offset *offset)
 {
     return catalog_by_id(topics_catalog(group->broker->topics), offset->topic_id);
@@ -90,7 +102,7 @@ void offsets_commit(struct group *group, const struct topic *topic, int32_t part
 {
     struct committed_offset_key key = {group->id, topic->key, partition};
     require(shard_write(group->shard->shard, &record_committed_offset, &key, value) != 0);
-    offsets_replay(group, &key, value);
+    apply(group, &key, value);
 }
 
 void offsets_delete(struct group *group, const struct offset *offset)

@@ -3,7 +3,8 @@
 from itertools import groupby
 
 from harness.apis import FindCoordinator
-from harness.calls import nest
+from harness.batches import batch, now_ms
+from harness.calls import EARLIEST, nest
 from harness.client import new_name, succeeded
 from harness.errors import Error
 from harness.offset_apis import ListGroups, OffsetCommit, OffsetDelete, OffsetFetch
@@ -80,3 +81,13 @@ def new_group(client):
     """The id of a group that no other test uses."""
     wait_for_coordinator(client)
     return f"group-of-{new_name()}"
+
+
+def expire_first_batch(client, expired, kept):
+    """A new partition, once retention has taken its first records. The broker must check often."""
+    hour_ms = 3_600_000
+    partition = client.create_topic(configs={"retention.ms": hour_ms})[0]
+    client.append(partition, batch(*[b"old"] * expired, timestamp=now_ms() - 2 * hour_ms))
+    wait_until(lambda: client.list_offset(partition, EARLIEST).offset == expired, "retention")
+    client.append(partition, batch(*[b"new"] * kept))
+    return partition

@@ -127,6 +127,7 @@ def test_a_generation_needs_a_group_and_a_member(client, group, partition):
     assert committed(client, group) == {(partition.topic.name, 0): 1}
 
 
+@pytest.mark.differs_from_kafka("Kafka answers UNKNOWN_SERVER_ERROR")
 def test_a_commit_too_large_to_be_atomic_is_refused_whole(client, group, partition):
     many = [{"index": 0, "offset": 1, "metadata": "x" * 4096}] * 4200
     reply = client.call(
