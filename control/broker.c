@@ -10,12 +10,11 @@
 
 #include "control/apis.h"
 #include "control/configs/defaults.h"
+#include "control/data_folders.h"
 #include "control/groups/groups.h"
 #include "control/listeners.h"
 #include "control/producer_ids.h"
-#include "control/store.h"
 #include "control/topics.h"
-#include "storage/folder.h"
 
 static gboolean empty_wake_fd(int fd, GIOCondition condition, void *unused)
 {
@@ -86,16 +85,8 @@ static void wait_for(struct broker *broker,
 
 static int open_data(struct broker *broker, struct error *error)
 {
-    const struct settings *settings = broker->settings;
-    struct folder *folder = broker->folder =
-        folder_open(settings->data_folders[0], settings->node_id, error);
-    if (!folder)
+    if (data_folders_open(broker, error) < 0)
         return -1;
-    broker->store =
-        folder->is_new ? store_create(folder->path, error) : store_open(folder->path, error);
-    if (!broker->store || (folder->is_new && folder_commit(folder, error) < 0))
-        return -1;
-    broker->cluster_id = uuid_format(folder->cluster_id);
     if (config_defaults_open(broker, error) < 0)
         return -1;
     broker->topics = topics_open(broker, error);
@@ -184,8 +175,7 @@ static int stop(struct broker *broker, struct error *error)
     timers_release(&broker->timers);
     listeners_free(broker->listeners);
     config_defaults_free(broker->defaults);
-    store_close(broker->store);
-    folder_close(broker->folder);
+    data_folders_close(broker);
     return result;
 }
 

@@ -16,7 +16,7 @@ struct broker {
      * time. Set before topics_open, and from then on only by topics_plan_defaults. */
     const struct settings *defaults;
     struct listeners *listeners;
-    struct folder *folder;
+    struct folder *folders[SETTINGS_MAX_DATA_FOLDERS]; /* in the order of log.dirs */
     struct uuid_text cluster_id;
 
     /* After the start, only jobs on this lane touch the store, one at a time. */

@@ -21,7 +21,6 @@ static struct verdict check_assignments(struct request *request,
         return (struct verdict){ERR_INVALID_REQUEST,
                                 "With replica assignments, the number of partitions and the "
                                 "replication factor must be -1."};
-    int32_t node_id = broker_of(request)->settings->node_id;
     int32_t count = asked->assignments.count;
     bool *assigned = memset(arena_array(&request->arena, bool, count), 0, count);
     for (int32_t i = 0; i < count; i++) {
@@ -30,12 +29,9 @@ static struct verdict check_assignments(struct request *request,
             return (struct verdict){ERR_INVALID_REPLICA_ASSIGNMENT,
                                     "Assign each partition once, numbered from 0 without gaps."};
         assigned[assignment->index] = true;
-        if (assignment->broker_ids.count != 1 || assignment->broker_ids.items[0] != node_id)
-            return (struct verdict){
-                ERR_INVALID_REPLICA_ASSIGNMENT,
-                arena_printf(&request->arena,
-                             "Partition %d must be assigned to broker %d alone: there is no other.",
-                             assignment->index, node_id)};
+        struct verdict verdict = topics_check_replicas(broker_of(request)->topics, assignment->index, assignment->broker_ids, &request->arena);
+        if (verdict.error)
+            return verdict;
     }
     return (struct verdict){0};
 }

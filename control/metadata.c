@@ -5,15 +5,13 @@
 
 #include "control/apis.h"
 #include "control/listeners.h"
+#include "control/permissions.h"
 #include "control/tally.h"
 #include "control/topics.h"
 
 enum {
     FIRST_VERSION_WITH_NULL_FOR_ALL = 1,
     FIRST_VERSION_WITH_LOOKUP_BY_ID = 12,
-    /* Without access control, every operation that applies: a bit for each of Kafka's codes. */
-    ALL_TOPIC_OPERATIONS = 0xdf8,
-    ALL_CLUSTER_OPERATIONS = 0x1fa0,
 };
 
 struct enquiry {

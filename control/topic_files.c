@@ -1,266 +1,270 @@
 #include "control/topic_files.h"
 
 #include "common/parallel.h"
+#include "control/data_folders.h"
 #include "control/topic_name.h"
+#include "control/topic_survey.h"
 #include "dataplane/partition.h"
-#include "storage/folder.h"
 
-/* One step for every partition of some topics. */
-struct sweep {
-    const struct broker *broker;
-    struct log *(*make_log)(const char *path, const struct log_config *config, struct error *error);
-    struct stop {
-        const struct topic *topic;
-        int32_t index;
-    } * stops;
+/* A partition that comes or goes. */
+struct site {
+    const struct topic *topic;
+    int32_t index;
 };
 
-static int sweep_topics(struct sweep sweep, const GPtrArray *topics, parallel_step step,
-                        struct error *error)
+static GArray *new_sites(const GArray *edits)
 {
-    g_autoptr(GArray) stops = g_array_new(FALSE, FALSE, sizeof(struct stop));
-    for (guint i = 0; i < topics->len; i++)
-        for (struct stop stop = {topics->pdata[i], 0}; stop.index < stop.topic->partition_count;
-             stop.index++)
-            g_array_append_val(stops, stop);
-    sweep.stops = (struct stop *)stops->data;
-    return parallel_for((int)stops->len, step, &sweep, error);
+    GArray *sites = g_array_new(false, false, sizeof(struct site));
+    topic_edits_for_each(edit, edits)
+        for (int32_t i = topic_edit_count_before(edit); i < topic_edit_count_after(edit); i++)
+            g_array_append_vals(sites, &(struct site){edit->after, i}, 1);
+    return sites;
 }
+
+static GArray *leaving_sites(const GArray *edits)
+{
+    GArray *sites = g_array_new(false, false, sizeof(struct site));
+    topic_edits_for_each(edit, edits)
+        for (int32_t i = topic_edit_count_after(edit); i < topic_edit_count_before(edit); i++)
+            g_array_append_vals(sites, &(struct site){edit->before, i}, 1);
+    return sites;
+}
+
+static struct placement *placement_at(const GArray *sites, guint item)
+{
+    struct site site = g_array_index(sites, struct site, item);
+    return &site.topic->placements[site.index];
+}
+
+struct making {
+    const struct broker *broker;
+    const GArray *sites;
+    struct log *(*make_log)(const char *path, const struct log_config *config, struct error *error);
+};
 
 static int make_partition(void *context, int item, struct error *error)
 {
-    const struct sweep *sweep = context;
-    struct stop stop = sweep->stops[item];
-    struct log_config config = partition_log_config(&stop.topic->config, sweep->broker->settings);
-    char *path = folder_partition_path(sweep->broker->folder, stop.topic->name, stop.index);
-    struct log *log = sweep->make_log(path, &config, error);
-    free(path);
-    stop.topic->placements[stop.index].partition = partition_new(log);
-    return log ? 0 : -1;
+    const struct making *making = context;
+    struct site site = g_array_index(making->sites, struct site, item);
+    struct placement *placement = placement_at(making->sites, item);
+    struct log_config config = partition_log_config(&site.topic->config, making->broker->settings);
+    g_autofree char *path = folder_partition_path(making->broker->folders[placement->folder], site.topic->name, site.index);
+    placement->partition = partition_new(making->make_log(path, &config, error));
+    return placement->partition->log ? 0 : -1;
 }
 
-static int close_partition(void *context, int item, struct error *error)
+static int make_partitions(struct making making, struct error *error)
 {
-    struct stop stop = ((const struct sweep *)context)->stops[item];
-    return log_close(g_steal_pointer(&stop.topic->placements[stop.index].partition->log), error);
+    return parallel_for((int)making.sites->len, make_partition, &making, error);
 }
 
-int topic_files_close(const struct broker *broker, const GPtrArray *topics, struct error *error)
+static int close_partition(void *sites, int item, struct error *error)
 {
-    return sweep_topics((struct sweep){.broker = broker}, topics, close_partition, error);
+    return log_close(g_steal_pointer(&placement_at(sites, item)->partition->log), error);
 }
 
-static void abandon_logs(const GPtrArray *topics)
+int topic_files_close(const GArray *edits, struct error *error)
 {
-    for (guint i = 0; i < topics->len; i++) {
-        const struct topic *topic = topics->pdata[i];
-        for (int32_t j = 0; j < topic->partition_count; j++) {
-            struct partition *partition = topic->placements[j].partition;
-            if (partition && partition->log)
-                log_abandon(g_steal_pointer(&partition->log));
-        }
+    g_autoptr(GArray) sites = leaving_sites(edits);
+    return parallel_for((int)sites->len, close_partition, sites, error);
+}
+
+static void abandon_logs(const GArray *sites)
+{
+    for (guint i = 0; i < sites->len; i++) {
+        struct partition *partition = placement_at(sites, i)->partition;
+        if (partition && partition->log)
+            log_abandon(g_steal_pointer(&partition->log));
     }
 }
 
-static int add_topics(const struct broker *broker, const struct topic_record *records, int count,
-                      GPtrArray *topics, struct error *error)
+struct topic *topic_from_record(const struct topic_record *record, const struct settings *defaults,
+                                struct error *error)
 {
-    for (const struct topic_record *record = records; record < records + count; record++) {
-        struct topic_config config;
-        if (topic_config_make(&config, broker->defaults, record->overrides, record->override_count,
-                              error) < 0)
-            return error_wrap(error, "topic %s", record->name);
-        struct topic *topic = topic_new(record->name, record->id, &config, record->partition_count);
-        topic->internal = topic_name_is_reserved(topic->key);
-        topic_set_overrides(topic, record->overrides, record->override_count);
-        for (int32_t i = 0; i < record->partition_count; i++)
-            topic->placements[i].leader_epoch = record->leader_epoch;
-        g_ptr_array_add(topics, topic);
+    struct topic_config config;
+    if (topic_config_make(&config, defaults, record->overrides, record->override_count, error) < 0)
+        return NULL;
+    struct topic *topic = topic_new(record->name, record->id, &config, record->partition_count);
+    topic->internal = topic_name_is_reserved(topic->key);
+    topic_set_overrides(topic, record->overrides, record->override_count);
+    for (int32_t i = 0; i < record->partition_count; i++)
+        topic->placements[i].leader_epoch = record->leader_epoch;
+    return topic;
+}
+
+/* The write that takes the store from one version of a topic to another; either may be NULL. */
+static struct store_write write_for(const struct broker *broker, const struct topic *from,
+                                    const struct topic *to, struct arena *arena)
+{
+    const struct topic *topic = to ? to : from;
+    struct uuid *folder_ids = arena_array(arena, struct uuid, topic->partition_count);
+    for (int32_t i = 0; i < topic->partition_count; i++)
+        folder_ids[i] = broker->folders[topic->placements[i].folder]->id;
+    struct topic_record record = {.name = topic->name,
+                                  .id = topic->id,
+                                  .deleted = !to,
+                                  .partition_count = topic->partition_count,
+                                  .folder_ids = folder_ids,
+                                  .leader_epoch = topic->placements[0].leader_epoch,
+                                  .overrides = topic->overrides,
+                                  .override_count = topic->override_count};
+    return topic_record_write(&record, arena);
+}
+
+static int commit(const struct broker *broker, const struct store_write *writes, int count,
+                  struct error *error)
+{
+    struct store_transaction transaction = {.writes = writes, .write_count = count};
+    return count > 0 && store_commit(broker->store, &transaction, error) < 0 ? -1 : 0;
+}
+
+/* `others` may be NULL. */
+static int commit_edits(const struct broker *broker, const GArray *edits, const GArray *others,
+                        struct arena *arena, struct error *error)
+{
+    g_autoptr(GArray) writes = g_array_new(false, false, sizeof(struct store_write));
+    if (others)
+        g_array_append_vals(writes, others->data, others->len);
+    topic_edits_for_each(edit, edits) {
+        if (!edit->only_derived) {
+            struct store_write write = write_for(broker, edit->before, edit->after, arena);
+            g_array_append_val(writes, write);
+        }
+    }
+    return commit(broker, (struct store_write *)writes->data, (int)writes->len, error);
+}
+
+/* Puts the folders of topics that are recorded as deleted in the trash, and removes the records. */
+static int purge(const struct broker *broker, const struct topic_record *records, int count,
+                 struct arena *arena, struct error *error)
+{
+    struct store_write *writes = arena_array(arena, struct store_write, count);
+    for (int i = 0; i < count; i++) {
+        require(records[i].deleted);
+        writes[i] = topic_record_erasure(records[i].name, arena);
+        for (int folder = 0; folder < broker->settings->data_folder_count; folder++)
+            for (int32_t index = 0; index < records[i].partition_count; index++)
+                if (folder_discard_partition(broker->folders[folder], records[i].name, index, error) < 0)
+                    return -1;
+    }
+    return count > 0 && data_folders_flush(broker, error) < 0 ? -1 : commit(broker, writes, count, error);
+}
+
+/* A commit that failed may have taken effect all the same, and a deletion may have left its folders.
+ * This makes the store say of a topic what the catalog does, before folders are made for it. */
+static int settle_record(const struct broker *broker, const struct topic_edit *edit,
+                         struct arena *arena, struct error *error)
+{
+    struct topic_record stored;
+    if (topic_record_get(broker->store, edit->after->name, arena, &stored, error) < 0)
+        return -1;
+    if (stored.partition_count == topic_edit_count_before(edit))
+        return 0;
+    stored.deleted = true;
+    struct store_write write = edit->before ? write_for(broker, NULL, edit->before, arena) : topic_record_write(&stored, arena);
+    if (commit(broker, &write, 1, error) < 0)
+        return -1;
+    return edit->before ? 0 : purge(broker, &stored, 1, arena, error);
+}
+
+/* Removes what there is of the partitions that edits add. A folder with anything in it is somebody
+ * else's, so that is an error. */
+static int clear_the_way(const struct broker *broker, const GArray *edits, struct arena *arena,
+                         struct error *error)
+{
+    topic_edits_for_each(edit, edits) {
+        int32_t first = topic_edit_count_before(edit), end = topic_edit_count_after(edit);
+        if (first < end && settle_record(broker, edit, arena, error) < 0)
+            return -1;
+        for (int folder = 0; folder < broker->settings->data_folder_count; folder++)
+            for (int32_t index = first; index < end; index++)
+                if (folder_remove_empty_partition(broker->folders[folder], edit->after->name, index, error) < 0)
+                    return -1;
     }
     return 0;
 }
 
-/* Removes the folders of topics that are not live, and then their records. */
-static int purge(const struct broker *broker, const struct topic_record *records, int count,
-                 struct error *error)
-{
-    for (const struct topic_record *record = records; record < records + count; record++) {
-        require(record->state != TOPIC_LIVE);
-        for (int32_t i = 0; i < record->partition_count; i++)
-            if (folder_remove_partition(broker->folder, record->name, i, error) < 0)
-                return -1;
-    }
-    if (count > 0 && folder_flush(broker->folder, error) < 0)
-        return -1;
-    return topic_records_remove(broker->store, records, count, error);
-}
-
-static int put_in_state(const struct broker *broker, struct topic_record *records, int count,
-                        enum topic_state state, struct error *error)
-{
-    for (int i = 0; i < count; i++)
-        records[i].state = state;
-    return topic_records_put(broker->store, records, count, error);
-}
-
-/* A change that failed may have left a record and folders under the name. Folders without a record
- * are somebody else's, and must not be removed with a failed creation. */
-static int clear_name(const struct broker *broker, const struct topic_record *record,
+int topic_files_apply(const struct broker *broker, const GArray *edits, const GArray *writes,
                       struct error *error)
 {
+    g_autoptr(GArray) sites = new_sites(edits);
     struct arena arena = {0};
-    struct topic_record left;
-    int result = topic_record_get(broker->store, record->name, &arena, &left, error);
-    if (result == 0 && left.name)
-        result = put_in_state(broker, &left, 1, TOPIC_DELETING, error) < 0
-                     ? -1
-                     : purge(broker, &left, 1, error);
-    arena_release(&arena);
-
-    for (int32_t i = 0; result == 0 && i < record->partition_count; i++) {
-        char *path = folder_partition_path(broker->folder, record->name, i);
-        if (g_file_test(path, G_FILE_TEST_EXISTS))
-            result = error_set(error, "%s is in the way; move it out of the data folder", path);
-        free(path);
+    bool failed = clear_the_way(broker, edits, &arena, error) < 0 ||
+                  make_partitions((struct making){broker, sites, log_create}, error) < 0 ||
+                  (sites->len > 0 && data_folders_flush(broker, error) < 0) ||
+                  commit_edits(broker, edits, writes, &arena, error) < 0;
+    if (failed) {
+        struct error later;
+        abandon_logs(sites);
+        clear_the_way(broker, edits, &arena, &later);
     }
+    arena_release(&arena);
+    return failed ? -1 : 0;
+}
+
+int topic_files_discard(const struct broker *broker, const GArray *edits, struct error *error)
+{
+    g_autoptr(GArray) sites = leaving_sites(edits);
+    abandon_logs(sites);
+    struct arena arena = {0};
+    struct topic_record *records = arena_array(&arena, struct topic_record, edits->len);
+    int count = 0;
+    topic_edits_for_each(edit, edits)
+        if (!edit->after)
+            records[count++] = (struct topic_record){.name = edit->before->name, .deleted = true, .partition_count = edit->before->partition_count};
+    int result = purge(broker, records, count, &arena, error);
+    arena_release(&arena);
     return result;
 }
 
-int topic_files_create(const struct broker *broker, struct topic_record *records, int count,
-                       GPtrArray *topics, struct error *error)
+static int add_found(const struct broker *broker, const struct topic_survey *survey, GArray *edits,
+                     struct error *error)
 {
-    for (int i = 0; i < count; i++)
-        if (clear_name(broker, &records[i], error) < 0)
-            return -1;
-    if (add_topics(broker, records, count, topics, error) == 0 &&
-        put_in_state(broker, records, count, TOPIC_CREATING, error) == 0 &&
-        sweep_topics((struct sweep){broker, log_create, NULL}, topics, make_partition, error) ==
-            0 &&
-        folder_flush(broker->folder, error) == 0 &&
-        put_in_state(broker, records, count, TOPIC_LIVE, error) == 0)
-        return 0;
+    for (int i = 0; i < survey->live_count; i++) {
+        /* A crash may have taken an unflushed tail, whose offsets must not come again in its epoch. */
+        struct topic_record record = survey->live[i];
+        record.leader_epoch++;
+        struct topic_edit edit = {.after = topic_from_record(&record, broker->defaults, error)};
+        if (!edit.after)
+            return error_wrap(error, "topic %s", record.name);
+        for (int32_t j = 0; j < record.partition_count; j++)
+            edit.after->placements[j].folder = survey->folders_of_live[i][j];
+        g_array_append_val(edits, edit);
+    }
+    return 0;
+}
 
-    abandon_logs(topics);
-    struct error later;
-    if (put_in_state(broker, records, count, TOPIC_DELETING, &later) == 0)
-        purge(broker, records, count, &later);
+static int remove_leftovers(const struct broker *broker, const struct topic_survey *survey,
+                            struct error *error)
+{
+    for (int i = 0; i < survey->leftover_count; i++) {
+        const struct topic_leftover *left = &survey->leftovers[i];
+        if (folder_remove_empty_partition(left->folder, left->partition.topic, left->partition.partition, error) < 0)
+            return -1;
+    }
+    return 0;
+}
+
+static int open_all(const struct broker *broker, GArray *edits, struct arena *arena,
+                    struct error *error)
+{
+    struct topic_survey survey;
+    if (topic_survey_take(&survey, broker, arena, error) < 0 || add_found(broker, &survey, edits, error) < 0)
+        return -1;
+    g_autoptr(GArray) sites = new_sites(edits);
+    if (make_partitions((struct making){broker, sites, log_open}, error) == 0 &&
+        data_folders_settle(broker, error) == 0 && remove_leftovers(broker, &survey, error) == 0 &&
+        purge(broker, survey.deleted, survey.deleted_count, arena, error) == 0 &&
+        commit_edits(broker, edits, NULL, arena, error) == 0)
+        return 0;
+    abandon_logs(sites);
     return -1;
 }
 
-int topic_files_update(const struct broker *broker, const GPtrArray *topics, const GArray *writes,
-                       struct error *error)
-{
-    g_autofree struct topic_record *records = g_new(struct topic_record, topics->len);
-    for (guint i = 0; i < topics->len; i++) {
-        const struct topic *topic = topics->pdata[i];
-        records[i] = (struct topic_record){topic->name,
-                                           topic->id,
-                                           TOPIC_LIVE,
-                                           topic->partition_count,
-                                           topic->placements[0].leader_epoch,
-                                           topic->overrides,
-                                           topic->override_count};
-    }
-    return topic_records_put_with(broker->store, records, (int)topics->len,
-                                  (struct store_write *)writes->data, (int)writes->len, error);
-}
-
-/* Enough of each record to delete by. For g_free. */
-static struct topic_record *deletion_records(const GPtrArray *topics)
-{
-    struct topic_record *records = g_new(struct topic_record, topics->len);
-    for (guint i = 0; i < topics->len; i++) {
-        const struct topic *topic = topics->pdata[i];
-        records[i] = (struct topic_record){.name = topic->name,
-                                           .id = topic->id,
-                                           .state = TOPIC_DELETING,
-                                           .partition_count = topic->partition_count};
-    }
-    return records;
-}
-
-int topic_files_condemn(const struct broker *broker, const GPtrArray *topics, struct error *error)
-{
-    struct topic_record *records = deletion_records(topics);
-    int result = topic_records_put(broker->store, records, (int)topics->len, error);
-    g_free(records);
-    return result;
-}
-
-int topic_files_remove(const struct broker *broker, const GPtrArray *topics, struct error *error)
-{
-    abandon_logs(topics);
-    struct topic_record *records = deletion_records(topics);
-    int result = purge(broker, records, (int)topics->len, error);
-    g_free(records);
-    return result;
-}
-
-static int compare_with_folders(const struct broker *broker, const struct topic_record *records,
-                                int count, struct arena *arena, struct error *error)
-{
-    const char *path = broker->folder->path;
-    struct folder_partition *found;
-    int found_count;
-    if (folder_list_partitions(broker->folder, arena, &found, &found_count, error) < 0)
-        return -1;
-    g_autoptr(GHashTable) present = g_hash_table_new(g_str_hash, g_str_equal);
-    for (int i = 0; i < found_count; i++)
-        g_hash_table_add(present, arena_printf(arena, "%s-%d", found[i].topic, found[i].partition));
-
-    for (const struct topic_record *record = records; record < records + count; record++) {
-        for (int32_t i = 0; i < record->partition_count; i++) {
-            const char *name = arena_printf(arena, "%s-%d", record->name, i);
-            if (!g_hash_table_remove(present, name) && record->state == TOPIC_LIVE)
-                return error_set(error,
-                                 "%s/%s is missing, though the metadata has that partition; "
-                                 "put the folder back, or restore a backup",
-                                 path, name);
-        }
-    }
-    GHashTableIter strangers;
-    void *name;
-    g_hash_table_iter_init(&strangers, present);
-    if (g_hash_table_iter_next(&strangers, &name, NULL))
-        return error_set(error,
-                         "%s/%s is unknown to the metadata; move it out of the data folder, "
-                         "or restore the " FOLDER_STORE_NAME " that belongs with it",
-                         path, (const char *)name);
-    return 0;
-}
-
-static int open_all(const struct broker *broker, GPtrArray *topics, struct arena *arena,
-                    struct error *error)
-{
-    struct topic_record *records;
-    int count;
-    if (topic_records_list(broker->store, arena, &records, &count, error) < 0 ||
-        compare_with_folders(broker, records, count, arena, error) < 0)
-        return -1;
-
-    /* A crash may have taken an unflushed tail, whose offsets must not come again in its epoch. */
-    struct topic_record *unfinished = arena_array(arena, struct topic_record, count);
-    int live = 0;
-    for (int i = 0; i < count; i++) {
-        records[i].leader_epoch++;
-        if (records[i].state == TOPIC_LIVE)
-            records[live++] = records[i];
-        else
-            unfinished[i - live] = records[i];
-    }
-    if (add_topics(broker, records, live, topics, error) < 0 ||
-        sweep_topics((struct sweep){broker, log_open, NULL}, topics, make_partition, error) < 0 ||
-        purge(broker, unfinished, count - live, error) < 0)
-        return -1;
-    return topic_records_put(broker->store, records, live, error);
-}
-
-int topic_files_open(const struct broker *broker, GPtrArray *topics, struct error *error)
+int topic_files_open(const struct broker *broker, GArray *edits, struct error *error)
 {
     struct arena arena = {0};
-    int result = open_all(broker, topics, &arena, error);
+    int result = open_all(broker, edits, &arena, error);
     arena_release(&arena);
-    if (result < 0)
-        abandon_logs(topics);
     return result;
 }

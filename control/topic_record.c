@@ -4,11 +4,14 @@
 #include <stdlib.h>
 
 #define KEY_PREFIX "topics/"
-#define LAYOUT "{s:i, s:s, s:s, s:i, s:i, s:o}"
+#define LAYOUT "{s:i, s:s, s:b, s:o, s:i, s:o}"
 
 enum { RECORD_VERSION = 1 };
 
-static const char *const state_names[] = {"creating", "live", "deleting"};
+static const char *key_of(const char *name, struct arena *arena)
+{
+    return arena_printf(arena, KEY_PREFIX "%s", name);
+}
 
 static const char *encode(const struct topic_record *record, struct arena *arena)
 {
@@ -16,9 +19,11 @@ static const char *encode(const struct topic_record *record, struct arena *arena
     for (int i = 0; i < record->override_count; i++)
         require(json_object_set_new(config, record->overrides[i].name,
                                     json_string(record->overrides[i].value)) == 0);
+    json_t *folders = json_array();
+    for (int32_t i = 0; i < record->partition_count; i++)
+        json_array_append_new(folders, json_string(uuid_format(record->folder_ids[i]).text));
     json_t *json =
-        json_pack(LAYOUT, "version", RECORD_VERSION, "id", uuid_format(record->id).text, "state",
-                  state_names[record->state], "partitions", record->partition_count, "leader_epoch",
+        json_pack(LAYOUT, "version", RECORD_VERSION, "id", uuid_format(record->id).text, "deleted", record->deleted, "folders", folders, "leader_epoch",
                   record->leader_epoch, "config", config);
     size_t length = json_dumpb(json, NULL, 0, JSON_COMPACT);
     char *text = arena_alloc(arena, length + 1);
@@ -27,20 +32,31 @@ static const char *encode(const struct topic_record *record, struct arena *arena
     return text;
 }
 
+static bool decode_folders(const json_t *folders, struct arena *arena, struct topic_record *record)
+{
+    record->partition_count = (int32_t)json_array_size(folders);
+    struct uuid *ids = arena_array(arena, struct uuid, record->partition_count);
+    record->folder_ids = ids;
+    for (int32_t i = 0; i < record->partition_count; i++) {
+        const char *id = json_string_value(json_array_get(folders, i));
+        if (!id || !uuid_from_text(id, &ids[i]))
+            return false;
+    }
+    return record->partition_count > 0;
+}
+
 static bool decode_fields(json_t *json, struct arena *arena, struct topic_record *record)
 {
     int version;
     const char *id;
-    const char *state;
-    json_t *config;
-    if (json_unpack(json, LAYOUT, "version", &version, "id", &id, "state", &state, "partitions",
-                    &record->partition_count, "leader_epoch", &record->leader_epoch, "config",
+    int deleted;
+    json_t *folders, *config;
+    if (json_unpack(json, LAYOUT, "version", &version, "id", &id, "deleted", &deleted, "folders", &folders, "leader_epoch", &record->leader_epoch, "config",
                     &config) < 0 ||
         version != RECORD_VERSION || !uuid_from_text(id, &record->id) ||
-        record->partition_count < 1)
+        !decode_folders(folders, arena, record))
         return false;
-    while (record->state < count_of(state_names) && strcmp(state, state_names[record->state]) != 0)
-        record->state++;
+    record->deleted = deleted;
 
     struct topic_override *overrides =
         arena_array(arena, struct topic_override, json_object_size(config));
@@ -54,7 +70,7 @@ static bool decode_fields(json_t *json, struct arena *arena, struct topic_record
         overrides[record->override_count++] = (struct topic_override){
             arena_printf(arena, "%s", name), arena_printf(arena, "%s", json_string_value(value))};
     }
-    return record->state < count_of(state_names);
+    return true;
 }
 
 static int decode(const struct store_record *stored, struct arena *arena,
@@ -88,46 +104,18 @@ int topic_record_get(struct store *store, const char *name, struct arena *arena,
 {
     struct store_record stored;
     *record = (struct topic_record){0};
-    if (store_get(store, arena_printf(arena, KEY_PREFIX "%s", name), arena, &stored, error) < 0)
+    if (store_get(store, key_of(name, arena), arena, &stored, error) < 0)
         return -1;
     return stored.value ? decode(&stored, arena, record, error) : 0;
 }
 
-static int commit(struct store *store, const struct topic_record *records, int count, bool keep,
-                  const struct store_write *others, int other_count, struct error *error)
+struct store_write topic_record_erasure(const char *name, struct arena *arena)
 {
-    if (count + other_count == 0)
-        return 0;
-    struct arena arena = {0};
-    struct store_write *writes = arena_array(&arena, struct store_write, count + other_count);
-    for (int i = 0; i < other_count; i++)
-        writes[count + i] = others[i];
-    for (int i = 0; i < count; i++) {
-        const char *value = keep ? encode(&records[i], &arena) : NULL;
-        writes[i] = (struct store_write){arena_printf(&arena, KEY_PREFIX "%s", records[i].name),
-                                         value, value ? strlen(value) : 0};
-    }
-    int64_t revision = store_commit(
-        store, &(struct store_transaction){.writes = writes, .write_count = count + other_count},
-        error);
-    arena_release(&arena);
-    return revision < 0 ? -1 : 0;
+    return (struct store_write){.key = key_of(name, arena)};
 }
 
-int topic_records_put(struct store *store, const struct topic_record *records, int count,
-                      struct error *error)
+struct store_write topic_record_write(const struct topic_record *record, struct arena *arena)
 {
-    return commit(store, records, count, true, NULL, 0, error);
-}
-
-int topic_records_put_with(struct store *store, const struct topic_record *records, int count,
-                           const struct store_write *others, int other_count, struct error *error)
-{
-    return commit(store, records, count, true, others, other_count, error);
-}
-
-int topic_records_remove(struct store *store, const struct topic_record *records, int count,
-                         struct error *error)
-{
-    return commit(store, records, count, false, NULL, 0, error);
+    const char *value = encode(record, arena);
+    return (struct store_write){key_of(record->name, arena), value, strlen(value)};
 }

@@ -5,15 +5,12 @@
 #include "common/uuid.h"
 #include "control/store.h"
 
-/* Only a live topic's folders hold data. The others' are removed, at the latest by the next start.
- */
-enum topic_state { TOPIC_CREATING, TOPIC_LIVE, TOPIC_DELETING };
-
 struct topic_record {
     const char *name;
     struct uuid id;
-    enum topic_state state;
+    bool deleted; /* its folders are removed, at the latest by the next start */
     int32_t partition_count;
+    const struct uuid *folder_ids; /* the data folder of each partition; a plan leaves it out */
     int32_t leader_epoch;
     const struct topic_override *overrides;
     int override_count;
@@ -25,10 +22,6 @@ int topic_records_list(struct store *store, struct arena *arena, struct topic_re
 int topic_record_get(struct store *store, const char *name, struct arena *arena,
                      struct topic_record *record, struct error *error);
 
-/* Each is one transaction. */
-int topic_records_put(struct store *store, const struct topic_record *records, int count,
-                      struct error *error);
-int topic_records_put_with(struct store *store, const struct topic_record *records, int count,
-                           const struct store_write *others, int other_count, struct error *error);
-int topic_records_remove(struct store *store, const struct topic_record *records, int count,
-                         struct error *error);
+/* For a transaction. They live in `arena`. */
+struct store_write topic_record_write(const struct topic_record *record, struct arena *arena);
+struct store_write topic_record_erasure(const char *name, struct arena *arena);

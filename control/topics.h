@@ -9,7 +9,7 @@
 #include "control/topic_name.h"
 #include "control/topic_record.h"
 
-/* Recovers them from the broker's folder and store. */
+/* Recovers them from the broker's folders and store. */
 struct topics *topics_open(struct broker *broker, struct error *error);
 
 /* Gives the partitions to the workers, or takes them back when no request is left and the changes
@@ -34,10 +34,19 @@ struct topic_change {
 void topics_change(struct topics *topics, struct topic_change *change);
 
 /* Checks a name that no topic has, and the room for its partitions, also against the plan so far.
- * Adds the topic to the plan unless `only_check`. The record's texts must outlive the change.
+ * Adds the topic to the plan unless `only_check`.
  * A reserved name, which only the broker may ask for, makes an internal topic. */
 struct verdict topics_plan_creation(struct topics *topics, const struct topic_record *record,
                                     int replication_factor, bool only_check, struct arena *arena);
+
+/* Checks the room for more partitions, and unless `only_check` plans a version of the topic with
+ * `partition_count` of them. Each topic at most once. */
+struct verdict topics_plan_growth(struct topics *topics, struct topic *topic,
+                                  int32_t partition_count, bool only_check, struct arena *arena);
+
+/* Checks the brokers that a client has chosen for a new partition. */
+struct verdict topics_check_replicas(const struct topics *topics, int32_t index,
+                                     struct int32_array broker_ids, struct arena *arena);
 
 /* Each topic at most once. */
 void topics_plan_deletion(struct topics *topics, struct topic *topic);

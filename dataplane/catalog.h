@@ -19,6 +19,7 @@ struct placement {
     struct partition *partition; /* which only its owner may look into */
     int owner;
     int32_t leader_epoch;
+    int folder; /* its place in log.dirs */
 };
 
 /* One version of a topic. A change makes a new one, which shares the partitions. */

@@ -30,7 +30,7 @@ static enum kafka_error check_partition(struct topic_match match, int32_t index)
     if (match.topic->internal)
         return ERR_INVALID_TOPIC_EXCEPTION;
     const struct topic_config *config = &match.topic->config;
-    return config->compact && !config->delete ? ERR_POLICY_VIOLATION : ERR_NONE;
+    return config->compact && !config->expire ? ERR_POLICY_VIOLATION : ERR_NONE;
 }
 
 static void ask_topic(struct fan_out *fan_out, struct topic_match match,

@@ -1,5 +1,5 @@
-/* The data folder. Its identity file is made first, under a draft name, and renamed last: a draft
- * marks a first start that never finished, and so never served a client.
+/* A data folder. Its identity file is made first, under a draft name, and renamed last: a draft
+ * marks a beginning that never finished, so the folder has never held a partition.
  */
 #include "storage/folder.h"
 
@@ -21,6 +21,7 @@ enum { FORMAT_VERSION = 1, MAX_PATH_BYTES = PATH_MAX - 2 * (NAME_MAX + 1) - 1 };
 
 static const char identity_name[] = "millrace.properties";
 static const char draft_name[] = "millrace.properties.new";
+static const char trash_name[] = "trash";
 static const char kafka_identity_name[] = "meta.properties";
 static const char choose_another[] = "set log.dirs to another folder";
 
@@ -98,6 +99,7 @@ static int lock(struct folder *folder, struct error *error)
 struct identity {
     int64_t format, node_id; /* -1 when missing or unreadable */
     struct uuid id, cluster_id;
+    bool holds_store;
 };
 
 static int read_identity(const char *path, struct identity *identity, struct error *error)
@@ -113,6 +115,8 @@ static int read_identity(const char *path, struct identity *identity, struct err
             g_ascii_string_to_signed(value, 10, 1, INT32_MAX, &identity->format, NULL);
         else if (g_str_equal(key, "node.id"))
             g_ascii_string_to_signed(value, 10, 0, INT32_MAX, &identity->node_id, NULL);
+        else if (g_str_equal(key, "holds.store"))
+            identity->holds_store = g_str_equal(value, "true");
         else if (g_str_equal(key, "folder.id") && !uuid_from_text(value, &identity->id))
             identity->id = (struct uuid){0};
         else if (g_str_equal(key, "cluster.id") && !uuid_from_text(value, &identity->cluster_id))
@@ -144,6 +148,7 @@ static int adopt(struct folder *folder, struct error *error)
                          folder->path, identity.node_id, folder->node_id, identity.node_id,
                          choose_another);
     folder->id = identity.id;
+    folder->holds_store = identity.holds_store;
     folder->cluster_id = identity.cluster_id;
     /* The start that renamed it may have ended before the flush. */
     return folder_flush(folder, error);
@@ -195,9 +200,17 @@ static int check_unused(const struct folder *folder, GPtrArray *names, struct er
     return 0;
 }
 
-static int begin(struct folder *folder, GPtrArray *names, struct error *error)
+/* Locks a folder that is there, and gives the names in it. */
+static GPtrArray *enter(struct folder *folder, struct error *error)
 {
-    if (check_unused(folder, names, error) < 0)
+    return folder->lock_fd < 0 && lock(folder, error) < 0 ? NULL : list_names(folder->path, error);
+}
+
+int folder_begin(struct folder *folder, struct uuid cluster_id, struct error *error)
+{
+    require(folder->is_new);
+    g_autoptr(GPtrArray) names = make_missing(folder->path, error) < 0 ? NULL : enter(folder, error);
+    if (!names || check_unused(folder, names, error) < 0)
         return -1;
     for (guint i = 0; i < names->len; i++)
         if (g_str_has_prefix(names->pdata[i], FOLDER_STORE_NAME) &&
@@ -205,28 +218,37 @@ static int begin(struct folder *folder, GPtrArray *names, struct error *error)
             return -1;
     /* This fails for a volume that another user owns, and then its permissions are their choice. */
     fchmod(folder->lock_fd, S_IRWXU);
-    folder->is_new = true;
     folder->id = uuid_random();
-    folder->cluster_id = uuid_random();
+    folder->cluster_id = cluster_id;
     return write_draft(folder, "", error);
+}
+
+char *folder_resolve(const char *path)
+{
+    char *real = realpath(path, NULL);
+    if (real)
+        return real;
+    g_autofree char *absolute = g_canonicalize_filename(path, NULL);
+    g_autofree char *parent = g_path_get_dirname(absolute);
+    g_autofree char *real_parent = folder_resolve(parent);
+    g_autofree char *name = g_path_get_basename(absolute);
+    return g_build_filename(real_parent, name, NULL);
 }
 
 static int take(struct folder *folder, const char *path, struct error *error)
 {
-    if (make_missing(path, error) < 0)
-        return -1;
-    folder->path = realpath(path, NULL);
-    if (!folder->path)
-        return unusable(path, error);
+    folder->path = folder_resolve(path);
     if (strlen(folder->path) > MAX_PATH_BYTES)
         return error_set(error, "the data folder's path is over %d bytes; %s", MAX_PATH_BYTES,
                          choose_another);
-    if (lock(folder, error) < 0)
-        return -1;
-    g_autoptr(GPtrArray) names = list_names(folder->path, error);
+    folder->is_new = access(folder->path, F_OK) < 0 && errno == ENOENT;
+    if (folder->is_new)
+        return 0;
+    g_autoptr(GPtrArray) names = enter(folder, error);
     if (!names)
         return -1;
-    return has_name(names, identity_name) ? adopt(folder, error) : begin(folder, names, error);
+    folder->is_new = !has_name(names, identity_name);
+    return folder->is_new ? check_unused(folder, names, error) : adopt(folder, error);
 }
 
 struct folder *folder_open(const char *path, int32_t node_id, struct error *error)
@@ -244,15 +266,16 @@ int folder_commit(struct folder *folder, struct error *error)
     require(folder->is_new);
     g_autofree char *text =
         g_strdup_printf("# This is a Millrace data folder.\n"
-                        "format=%d\nnode.id=%" PRId32 "\nfolder.id=%s\ncluster.id=%s\n",
+                        "format=%d\nnode.id=%" PRId32 "\nfolder.id=%s\ncluster.id=%s\nholds.store=%s\n",
                         FORMAT_VERSION, folder->node_id, uuid_format(folder->id).text,
-                        uuid_format(folder->cluster_id).text);
+                        uuid_format(folder->cluster_id).text, folder->holds_store ? "true" : "false");
     if (write_draft(folder, text, error) < 0)
         return -1;
     g_autofree char *draft = path_in(folder, draft_name);
     g_autofree char *identity = path_in(folder, identity_name);
     if (disk_rename(draft, identity) < 0)
         return error_from_errno(error, "cannot rename %s", draft);
+    folder->is_new = false;
     return folder_flush(folder, error);
 }
 
@@ -304,12 +327,40 @@ int folder_list_partitions(const struct folder *folder, struct arena *arena,
     return 0;
 }
 
-int folder_remove_partition(const struct folder *folder, const char *topic, int32_t partition,
-                            struct error *error)
+bool folder_partition_is_empty(const struct folder *folder, const char *topic, int32_t partition)
+{
+    g_autofree char *path = folder_partition_path(folder, topic, partition);
+    struct error error;
+    g_autoptr(GPtrArray) names = list_names(path, &error);
+    return names && names->len == 0;
+}
+
+int folder_remove_empty_partition(const struct folder *folder, const char *topic, int32_t partition,
+                                  struct error *error)
+{
+    g_autofree char *path = folder_partition_path(folder, topic, partition);
+    if (rmdir(path) == 0 || errno == ENOENT)
+        return 0;
+    if (errno == ENOTEMPTY || errno == ENOTDIR)
+        return error_set(error, "%s is in the way; move it out of the data folder", path);
+    return error_from_errno(error, "cannot remove %s", path);
+}
+
+int folder_discard_partition(const struct folder *folder, const char *topic, int32_t partition,
+                             struct error *error)
 {
     g_autofree char *path = folder_partition_path(folder, topic, partition);
     if (access(path, F_OK) < 0 && errno == ENOENT)
         return 0;
+    g_autofree char *trash = path_in(folder, trash_name);
+    if (disk_make_folder(trash) < 0 && errno != EEXIST)
+        return error_from_errno(error, "cannot make the folder %s", trash);
+    g_autofree char *target = g_build_filename(trash, uuid_format(uuid_random()).text, NULL);
+    return disk_rename(path, target) < 0 ? error_from_errno(error, "cannot move %s to the trash", path) : 0;
+}
+
+static int remove_with_files(const char *path, struct error *error)
+{
     g_autoptr(GPtrArray) names = list_names(path, error);
     if (!names)
         return -1;
@@ -317,6 +368,21 @@ int folder_remove_partition(const struct folder *folder, const char *topic, int3
         if (remove_file(path, names->pdata[i], error) < 0)
             return -1;
     return remove(path) < 0 ? error_from_errno(error, "cannot remove %s", path) : 0;
+}
+
+int folder_empty_trash(const struct folder *folder, struct error *error)
+{
+    g_autofree char *trash = path_in(folder, trash_name);
+    if (access(trash, F_OK) < 0 && errno == ENOENT)
+        return 0;
+    g_autoptr(GPtrArray) names = list_names(trash, error);
+    int result = names ? 0 : -1;
+    /* One that will not go must not keep the others. */
+    for (guint i = 0; names && i < names->len; i++) {
+        g_autofree char *path = g_build_filename(trash, names->pdata[i], NULL);
+        result |= remove_with_files(path, error);
+    }
+    return result;
 }
 
 int folder_flush(const struct folder *folder, struct error *error)

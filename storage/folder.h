@@ -1,10 +1,9 @@
-/* The data folder: its format version, ids and lock, and the partition folders in it.
+/* A data folder: its format version, ids and lock, the partition folders in it, and its trash.
  *
  * Calls block, except folder_partition_path. Once it is committed, any thread may make them.
  *
- * A first start is folder_open, which says `is_new`; the embedded store, made by the
- * caller; and folder_commit. One that is cut short is redone: the next folder_open removes the
- * files that it left, and says `is_new` again.
+ * One that folder_open finds `is_new` is taken into use by folder_begin; the embedded store, if the
+ * caller makes it here; and folder_commit. If that is cut short, the folder is new again next time.
  */
 #pragma once
 
@@ -18,16 +17,22 @@
 struct folder {
     char *path; /* absolute */
     bool is_new;
-    struct uuid id;
-    struct uuid cluster_id; /* random in a new folder; the caller may replace it before commit */
+    bool holds_store; /* the caller sets it before the commit */
+    struct uuid id, cluster_id; /* zero until it is begun */
     int32_t node_id;
     int lock_fd;
 };
 
-/* Locks the folder, making it if it is missing or empty. A refusal touches nothing. */
+/* The absolute path without links, as far as the folder and its parents exist. For g_free. */
+char *folder_resolve(const char *path);
+
+/* Locks the folder if it is there, and changes nothing. A missing or empty one is new. */
 struct folder *folder_open(const char *path, int32_t node_id, struct error *error);
 
-/* Ends a first start: flushes the entries that the caller made, and then records the ids. */
+/* Makes a new folder if it is missing, and removes what an earlier beginning left in it. */
+int folder_begin(struct folder *folder, struct uuid cluster_id, struct error *error);
+
+/* Flushes the entries that the caller made, and then records the ids. It is no longer new. */
 int folder_commit(struct folder *folder, struct error *error);
 
 /* Lets go of the lock. */
@@ -45,9 +50,17 @@ struct folder_partition {
 int folder_list_partitions(const struct folder *folder, struct arena *arena,
                            struct folder_partition **partitions, int *count, struct error *error);
 
-/* Removes one with its files, or what is left of it, if anything. Durable after folder_flush. */
-int folder_remove_partition(const struct folder *folder, const char *topic, int32_t partition,
-                            struct error *error);
+bool folder_partition_is_empty(const struct folder *folder, const char *topic, int32_t partition);
+
+/* These two do nothing if there is no such partition folder, and are durable after folder_flush. The
+ * first fails if there is anything in it. The second moves it to the trash, however large it is. */
+int folder_remove_empty_partition(const struct folder *folder, const char *topic, int32_t partition,
+                                  struct error *error);
+int folder_discard_partition(const struct folder *folder, const char *topic, int32_t partition,
+                             struct error *error);
+
+/* Removes what is in the trash, which may take long. One thread at a time. */
+int folder_empty_trash(const struct folder *folder, struct error *error);
 
 /* Makes the folder's entries durable: the partition folders made and removed so far. */
 int folder_flush(const struct folder *folder, struct error *error);

@@ -15,8 +15,10 @@ static struct folder *start(const char *path, bool is_new)
     assert_string_equal(folder ? "" : error.text, "");
     require(folder);
     assert_int_equal(folder->is_new, is_new);
-    if (is_new)
+    if (is_new) {
+        assert_int_equal(folder_begin(folder, uuid_random(), &error), 0);
         assert_int_equal(folder_commit(folder, &error), 0);
+    }
     return folder;
 }
 
@@ -64,7 +66,10 @@ static void a_fresh_file_system_counts_as_empty(void **state)
 static void an_interrupted_first_start_is_redone(void **state)
 {
     (void)state;
-    folder_close(folder_open("data", NODE + 1, &error));
+    struct folder *interrupted = folder_open("data", NODE + 1, &error);
+    assert_int_equal(access("data", F_OK), -1);
+    assert_int_equal(folder_begin(interrupted, uuid_random(), &error), 0);
+    folder_close(interrupted);
     sandbox_write("data/" FOLDER_STORE_NAME, "half");
     sandbox_write("data/" FOLDER_STORE_NAME "-journal", "half");
     sandbox_write("data/notes", "mine");
@@ -143,10 +148,16 @@ static void partition_folders_are_listed_in_order_and_removed_with_their_files(v
 
     g_autofree char *path = folder_partition_path(folder, "b", 10);
     assert_int_equal(access(path, F_OK), 0);
-    assert_int_equal(folder_remove_partition(folder, "b", 10, &error), 0);
-    assert_int_equal(folder_remove_partition(folder, "b", 10, &error), 0);
+    assert_false(folder_partition_is_empty(folder, "b", 10));
+    assert_int_equal(folder_remove_empty_partition(folder, "b", 10, &error), -1);
+    assert_contains(error.text, "b-10 is in the way");
+    assert_int_equal(folder_discard_partition(folder, "b", 10, &error), 0);
+    assert_int_equal(folder_discard_partition(folder, "b", 10, &error), 0);
     assert_int_equal(folder_flush(folder, &error), 0);
     assert_partitions(folder, "a-1:0 b:2 ");
+    assert_int_equal(rmdir("data/trash"), -1);
+    assert_int_equal(folder_empty_trash(folder, &error), 0);
+    assert_int_equal(rmdir("data/trash"), 0);
     folder_close(folder);
 }
 
