@@ -29,7 +29,8 @@ static struct verdict check_assignments(struct request *request,
             return (struct verdict){ERR_INVALID_REPLICA_ASSIGNMENT,
                                     "Assign each partition once, numbered from 0 without gaps."};
         assigned[assignment->index] = true;
-        struct verdict verdict = topics_check_replicas(broker_of(request)->topics, assignment->index, assignment->broker_ids, &request->arena);
+        struct verdict verdict = topics_check_replicas(
+            broker_of(request)->topics, assignment->index, assignment->broker_ids, &request->arena);
         if (verdict.error)
             return verdict;
     }

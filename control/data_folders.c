@@ -40,8 +40,12 @@ static int check_paths(const struct settings *settings, struct error *error)
     for (int i = 0; i < settings->data_folder_count; i++) {
         g_ptr_array_add(paths, folder_resolve(written[i]));
         for (int j = 0; j < i; j++)
-            if (is_within(paths->pdata[i], paths->pdata[j]) || is_within(paths->pdata[j], paths->pdata[i]))
-                return error_set(error, "log.dirs has %s and %s, which are the same folder or one inside the other; list folders that are apart", written[j], written[i]);
+            if (is_within(paths->pdata[i], paths->pdata[j]) ||
+                is_within(paths->pdata[j], paths->pdata[i]))
+                return error_set(error,
+                                 "log.dirs has %s and %s, which are the same folder or one inside "
+                                 "the other; list folders that are apart",
+                                 written[j], written[i]);
     }
     return 0;
 }
@@ -51,10 +55,16 @@ static int check_pair(const struct folder *a, const struct folder *b, struct err
     if (a->is_new || b->is_new)
         return 0;
     if (uuid_equal(a->id, b->id))
-        return error_set(error, "the data folders %s and %s have the same id, so one is a copy of the other; take the copy out of log.dirs", a->path, b->path);
+        return error_set(error,
+                         "the data folders %s and %s have the same id, so one is a copy of the "
+                         "other; take the copy out of log.dirs",
+                         a->path, b->path);
     if (!uuid_equal(a->cluster_id, b->cluster_id))
-        return error_set(error, "the data folder %s belongs to cluster %s, but %s to cluster %s; take the stranger out of log.dirs",
-                         a->path, uuid_format(a->cluster_id).text, b->path, uuid_format(b->cluster_id).text);
+        return error_set(error,
+                         "the data folder %s belongs to cluster %s, but %s to cluster %s; take the "
+                         "stranger out of log.dirs",
+                         a->path, uuid_format(a->cluster_id).text, b->path,
+                         uuid_format(b->cluster_id).text);
     return 0;
 }
 
@@ -79,8 +89,13 @@ static int check_for_losses(const struct broker *broker, struct arena *arena, st
     for (int i = 0; i < broker->settings->data_folder_count; i++) {
         const struct folder *folder = broker->folders[i];
         for (int j = 0; folder->is_new && j < count; j++)
-            if (g_str_equal(known[j].value, folder->path) && !is_listed_under_key(broker, known[j].key))
-                return error_set(error, "the data folder %s is missing or empty, though it was in use; mount its disk, or take it out of log.dirs if it held no partition", folder->path);
+            if (g_str_equal(known[j].value, folder->path) &&
+                !is_listed_under_key(broker, known[j].key))
+                return error_set(
+                    error,
+                    "the data folder %s is missing or empty, though it was in use; mount its disk, "
+                    "or take it out of log.dirs if it held no partition",
+                    folder->path);
     }
     return 0;
 }
@@ -100,7 +115,8 @@ int data_folders_open(struct broker *broker, struct error *error)
         return -1;
     const struct folder *used = NULL;
     for (int i = 0; i < settings->data_folder_count; i++) {
-        struct folder *folder = broker->folders[i] = folder_open(settings->data_folders[i], settings->node_id, error);
+        struct folder *folder = broker->folders[i] =
+            folder_open(settings->data_folders[i], settings->node_id, error);
         if (!folder)
             return -1;
         for (int j = 0; j < i; j++)
@@ -113,7 +129,11 @@ int data_folders_open(struct broker *broker, struct error *error)
 
     const struct folder *home = find_home(broker);
     if (!home)
-        return error_set(error, "%s belongs with a data folder that holds " FOLDER_STORE_NAME ", and that one is missing, empty or not in log.dirs; mount its disk and list it", used->path);
+        return error_set(
+            error,
+            "%s belongs with a data folder that holds " FOLDER_STORE_NAME
+            ", and that one is missing, empty or not in log.dirs; mount its disk and list it",
+            used->path);
     broker->cluster_id = uuid_format(home->cluster_id);
     broker->store = store_open(home->path, error);
     struct arena arena = {0};
@@ -151,7 +171,8 @@ int data_folders_settle(const struct broker *broker, struct error *error)
     struct uuid cluster_id = find_home(broker)->cluster_id;
     for (int i = 0; i < broker->settings->data_folder_count; i++) {
         struct folder *folder = broker->folders[i];
-        if (folder->is_new && (folder_begin(folder, cluster_id, error) < 0 || folder_commit(folder, error) < 0))
+        if (folder->is_new &&
+            (folder_begin(folder, cluster_id, error) < 0 || folder_commit(folder, error) < 0))
             return -1;
     }
     struct arena arena = {0};
@@ -168,7 +189,9 @@ int data_folders_expect(const struct broker *broker, struct uuid id, const char 
     struct arena arena = {0};
     struct store_record known;
     if (store_get(broker->store, key_of(id, &arena), &arena, &known, error) == 0)
-        error_set(error, "partition %s is in the data folder %s, which is not in log.dirs; list it again, or move its partitions to a folder that is listed",
+        error_set(error,
+                  "partition %s is in the data folder %s, which is not in log.dirs; list it again, "
+                  "or move its partitions to a folder that is listed",
                   partition, known.value ? (const char *)known.value : uuid_format(id).text);
     arena_release(&arena);
     return -1;
@@ -181,7 +204,8 @@ static int flush_one(void *folders, int item, struct error *error)
 
 int data_folders_flush(const struct broker *broker, struct error *error)
 {
-    return parallel_for(broker->settings->data_folder_count, flush_one, (void *)broker->folders, error);
+    return parallel_for(broker->settings->data_folder_count, flush_one, (void *)broker->folders,
+                        error);
 }
 
 void data_folders_close(struct broker *broker)

@@ -6,8 +6,9 @@
 #include "control/broker.h"
 #include "storage/folder.h"
 
-/* Locks them, checks that they belong together, and opens the store: it sets the broker's `folders`,
- * `store` and `cluster_id`. It writes nothing, unless all are new and so this is the first start. */
+/* Locks them, checks that they belong together, and opens the store: it sets the broker's
+ * `folders`, `store` and `cluster_id`. It writes nothing, unless all are new and so this is the
+ * first start. */
 int data_folders_open(struct broker *broker, struct error *error);
 
 /* Once nothing stands in the way of the start: takes the new ones into use, and forgets those that

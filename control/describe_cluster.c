@@ -15,7 +15,8 @@ void describe_cluster_handle(struct request *request)
     struct describe_cluster_response_broker self = {.node_id = broker->settings->node_id,
                                                     .host = endpoint.host,
                                                     .port = endpoint.port,
-                                                    .rack = wire_string_from(broker->settings->rack)};
+                                                    .rack =
+                                                        wire_string_from(broker->settings->rack)};
     struct describe_cluster_response response = describe_cluster_response_defaults();
     if (body->endpoint_type == ENDPOINT_OF_BROKERS) {
         response.cluster_id = wire_string_from(broker->cluster_id.text);
@@ -27,7 +28,8 @@ void describe_cluster_handle(struct request *request)
         response.error_code = body->endpoint_type == ENDPOINT_OF_CONTROLLERS
                                   ? ERR_MISMATCHED_ENDPOINT_TYPE
                                   : ERR_UNSUPPORTED_ENDPOINT_TYPE;
-        response.error_message = wire_string_from("This is a broker's endpoint; connect to it as a bootstrap server.");
+        response.error_message =
+            wire_string_from("This is a broker's endpoint; connect to it as a bootstrap server.");
     }
     request_reply(request, &response);
 }

@@ -38,9 +38,11 @@ static GArray *names_from(const struct request *request, struct wire_string firs
     return names;
 }
 
-static struct describe_topic_partitions_response_topic *add_answer(struct page *page, struct wire_string name)
+static struct describe_topic_partitions_response_topic *add_answer(struct page *page,
+                                                                   struct wire_string name)
 {
-    struct describe_topic_partitions_response_topic *answer = &page->response.topics.items[page->response.topics.count++];
+    struct describe_topic_partitions_response_topic *answer =
+        &page->response.topics.items[page->response.topics.count++];
     *answer = describe_topic_partitions_response_topic_defaults();
     answer->name = name;
     return answer;
@@ -54,11 +56,13 @@ static void end_before(struct page *page, struct wire_string name, int32_t index
 
 static void add_topic(struct page *page, struct wire_string name, int32_t first_index)
 {
-    const struct topic *topic = catalog_by_name(topics_catalog(broker_of(page->request)->topics), name);
+    const struct topic *topic =
+        catalog_by_name(topics_catalog(broker_of(page->request)->topics), name);
     struct describe_topic_partitions_response_topic *answer = add_answer(page, name);
     answer->topic_authorized_operations = ALL_TOPIC_OPERATIONS;
     if (!topic) {
-        answer->error_code = topic_name_check(name).error ? ERR_INVALID_TOPIC_EXCEPTION : ERR_UNKNOWN_TOPIC_OR_PARTITION;
+        answer->error_code = topic_name_check(name).error ? ERR_INVALID_TOPIC_EXCEPTION
+                                                          : ERR_UNKNOWN_TOPIC_OR_PARTITION;
         return;
     }
     int32_t left = greatest(topic->partition_count - first_index, 0);
@@ -74,13 +78,15 @@ static void add_topic(struct page *page, struct wire_string name, int32_t first_
             .isr_nodes = {&page->node_id, 1}};
     answer->topic_id = topic->id;
     answer->is_internal = topic->internal;
-    answer->partitions = (struct describe_topic_partitions_response_partition_array){partitions, count};
+    answer->partitions =
+        (struct describe_topic_partitions_response_partition_array){partitions, count};
     page->room -= count;
     if (count < left)
         end_before(page, name, first_index + count);
 }
 
-static void fill(struct page *page, const GArray *names, struct describe_topic_partitions_cursor from)
+static void fill(struct page *page, const GArray *names,
+                 struct describe_topic_partitions_cursor from)
 {
     for (guint i = 0; i < names->len && !page->response.next_cursor; i++) {
         const struct wire_string *name = &g_array_index(names, struct wire_string, i);
@@ -89,7 +95,8 @@ static void fill(struct page *page, const GArray *names, struct describe_topic_p
         if (page->room == 0)
             end_before(page, *name, 0);
         else
-            add_topic(page, *name, wire_string_equal(*name, from.topic_name) ? from.partition_index : 0);
+            add_topic(page, *name,
+                      wire_string_equal(*name, from.topic_name) ? from.partition_index : 0);
     }
 }
 
@@ -101,17 +108,23 @@ void describe_topic_partitions_handle(struct request *request)
         request_refuse(request, "a request names more topics than a broker can have");
         return;
     }
-    struct describe_topic_partitions_cursor from = body->cursor ? *body->cursor : (struct describe_topic_partitions_cursor){wire_string_from(""), 0};
+    struct describe_topic_partitions_cursor from =
+        body->cursor ? *body->cursor
+                     : (struct describe_topic_partitions_cursor){wire_string_from(""), 0};
     g_autoptr(GArray) names = names_from(request, from.topic_name);
     struct page page = {
         .request = request,
-        .response.topics.items = arena_array(&request->arena, struct describe_topic_partitions_response_topic, greatest((int32_t)names->len, body->topics.count)),
+        .response.topics.items =
+            arena_array(&request->arena, struct describe_topic_partitions_response_topic,
+                        greatest((int32_t)names->len, body->topics.count)),
         .room = greatest(least(body->partition_limit, settings->max_described_partitions), 1),
         .node_id = settings->node_id};
 
     /* A cursor must be at one of the topics that are named, if any are. */
-    bool astray = body->cursor && body->topics.count > 0 &&
-                  (names->len == 0 || !wire_string_equal(g_array_index(names, struct wire_string, 0), from.topic_name));
+    bool astray =
+        body->cursor && body->topics.count > 0 &&
+        (names->len == 0 ||
+         !wire_string_equal(g_array_index(names, struct wire_string, 0), from.topic_name));
     if (astray || from.partition_index < 0)
         for (int32_t i = 0; i < body->topics.count; i++)
             add_answer(&page, body->topics.items[i].name)->error_code = ERR_INVALID_REQUEST;

@@ -48,7 +48,8 @@ static int make_partition(void *context, int item, struct error *error)
     struct site site = g_array_index(making->sites, struct site, item);
     struct placement *placement = placement_at(making->sites, item);
     struct log_config config = partition_log_config(&site.topic->config, making->broker->settings);
-    g_autofree char *path = folder_partition_path(making->broker->folders[placement->folder], site.topic->name, site.index);
+    g_autofree char *path = folder_partition_path(making->broker->folders[placement->folder],
+                                                  site.topic->name, site.index);
     placement->partition = partition_new(making->make_log(path, &config, error));
     return placement->partition->log ? 0 : -1;
 }
@@ -144,14 +145,18 @@ static int purge(const struct broker *broker, const struct topic_record *records
         writes[i] = topic_record_erasure(records[i].name, arena);
         for (int folder = 0; folder < broker->settings->data_folder_count; folder++)
             for (int32_t index = 0; index < records[i].partition_count; index++)
-                if (folder_discard_partition(broker->folders[folder], records[i].name, index, error) < 0)
+                if (folder_discard_partition(broker->folders[folder], records[i].name, index,
+                                             error) < 0)
                     return -1;
     }
-    return count > 0 && data_folders_flush(broker, error) < 0 ? -1 : commit(broker, writes, count, error);
+    return count > 0 && data_folders_flush(broker, error) < 0
+               ? -1
+               : commit(broker, writes, count, error);
 }
 
-/* A commit that failed may have taken effect all the same, and a deletion may have left its folders.
- * This makes the store say of a topic what the catalog does, before folders are made for it. */
+/* A commit that failed may have taken effect all the same, and a deletion may have left its
+ * folders. This makes the store say of a topic what the catalog does, before folders are made for
+ * it. */
 static int settle_record(const struct broker *broker, const struct topic_edit *edit,
                          struct arena *arena, struct error *error)
 {
@@ -161,7 +166,8 @@ static int settle_record(const struct broker *broker, const struct topic_edit *e
     if (stored.partition_count == topic_edit_count_before(edit))
         return 0;
     stored.deleted = true;
-    struct store_write write = edit->before ? write_for(broker, NULL, edit->before, arena) : topic_record_write(&stored, arena);
+    struct store_write write = edit->before ? write_for(broker, NULL, edit->before, arena)
+                                            : topic_record_write(&stored, arena);
     if (commit(broker, &write, 1, error) < 0)
         return -1;
     return edit->before ? 0 : purge(broker, &stored, 1, arena, error);
@@ -178,7 +184,8 @@ static int clear_the_way(const struct broker *broker, const GArray *edits, struc
             return -1;
         for (int folder = 0; folder < broker->settings->data_folder_count; folder++)
             for (int32_t index = first; index < end; index++)
-                if (folder_remove_empty_partition(broker->folders[folder], edit->after->name, index, error) < 0)
+                if (folder_remove_empty_partition(broker->folders[folder], edit->after->name, index,
+                                                  error) < 0)
                     return -1;
     }
     return 0;
@@ -211,7 +218,10 @@ int topic_files_discard(const struct broker *broker, const GArray *edits, struct
     int count = 0;
     topic_edits_for_each(edit, edits)
         if (!edit->after)
-            records[count++] = (struct topic_record){.name = edit->before->name, .deleted = true, .partition_count = edit->before->partition_count};
+            records[count++] =
+                (struct topic_record){.name = edit->before->name,
+                                      .deleted = true,
+                                      .partition_count = edit->before->partition_count};
     int result = purge(broker, records, count, &arena, error);
     arena_release(&arena);
     return result;
@@ -221,7 +231,8 @@ static int add_found(const struct broker *broker, const struct topic_survey *sur
                      struct error *error)
 {
     for (int i = 0; i < survey->live_count; i++) {
-        /* A crash may have taken an unflushed tail, whose offsets must not come again in its epoch. */
+        /* A crash may have taken an unflushed tail, whose offsets must not come again in its epoch.
+         */
         struct topic_record record = survey->live[i];
         record.leader_epoch++;
         struct topic_edit edit = {.after = topic_from_record(&record, broker->defaults, error)};
@@ -234,12 +245,13 @@ static int add_found(const struct broker *broker, const struct topic_survey *sur
     return 0;
 }
 
-static int remove_leftovers(const struct broker *broker, const struct topic_survey *survey,
+static int remove_leftovers(const struct topic_survey *survey,
                             struct error *error)
 {
     for (int i = 0; i < survey->leftover_count; i++) {
         const struct topic_leftover *left = &survey->leftovers[i];
-        if (folder_remove_empty_partition(left->folder, left->partition.topic, left->partition.partition, error) < 0)
+        if (folder_remove_empty_partition(left->folder, left->partition.topic,
+                                          left->partition.partition, error) < 0)
             return -1;
     }
     return 0;
@@ -249,11 +261,12 @@ static int open_all(const struct broker *broker, GArray *edits, struct arena *ar
                     struct error *error)
 {
     struct topic_survey survey;
-    if (topic_survey_take(&survey, broker, arena, error) < 0 || add_found(broker, &survey, edits, error) < 0)
+    if (topic_survey_take(&survey, broker, arena, error) < 0 ||
+        add_found(broker, &survey, edits, error) < 0)
         return -1;
     g_autoptr(GArray) sites = new_sites(edits);
     if (make_partitions((struct making){broker, sites, log_open}, error) == 0 &&
-        data_folders_settle(broker, error) == 0 && remove_leftovers(broker, &survey, error) == 0 &&
+        data_folders_settle(broker, error) == 0 && remove_leftovers(&survey, error) == 0 &&
         purge(broker, survey.deleted, survey.deleted_count, arena, error) == 0 &&
         commit_edits(broker, edits, NULL, arena, error) == 0)
         return 0;

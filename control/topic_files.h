@@ -16,8 +16,10 @@ struct topic_edit {
     bool only_derived;    /* nothing that the store keeps has changed */
 };
 
-#define topic_edits_for_each(edit, edits) \
-    for (struct topic_edit *edit = (void *)(edits)->data, *edit##_end = edit ? edit + (edits)->len : NULL; edit != edit##_end; edit++)
+#define topic_edits_for_each(edit, edits)                                   \
+    for (struct topic_edit *edit = (void *)(edits)->data,                   \
+                           *edit##_end = edit ? edit + (edits)->len : NULL; \
+         edit != edit##_end; edit++)
 
 /* The edit adds the partitions from this one up to the next function's. */
 static inline int32_t topic_edit_count_before(const struct topic_edit *edit)
@@ -35,7 +37,8 @@ struct topic *topic_from_record(const struct topic_record *record, const struct 
                                 struct error *error);
 
 /* At the start. Checks the folders against the store, finishes interrupted changes, recovers each
- * log, and takes a new leader epoch. Adds an edit for each topic, whose partitions have no owners. */
+ * log, and takes a new leader epoch. Adds an edit for each topic, whose partitions have no owners.
+ */
 int topic_files_open(const struct broker *broker, GArray *edits, struct error *error);
 
 /* Makes the logs of new partitions, which have their folders chosen, and commits the edits together

@@ -24,8 +24,10 @@ static struct verdict take_room(struct topics *topics, int32_t partition_count, 
 {
     int room = least(MOST_PARTITIONS - topics->partition_total, MOST_PARTITIONS_IN_A_CHANGE);
     if (partition_count > room - topics->plan.new_partitions)
-        return (struct verdict){ERR_POLICY_VIOLATION,
-            arena_printf(arena, "Too many partitions: one request may make %d, and a broker may have %d.",
+        return (struct verdict){
+            ERR_POLICY_VIOLATION,
+            arena_printf(arena,
+                         "Too many partitions: one request may make %d, and a broker may have %d.",
                          MOST_PARTITIONS_IN_A_CHANGE, MOST_PARTITIONS)};
     topics->plan.new_partitions += partition_count;
     return (struct verdict){0};
@@ -42,8 +44,10 @@ struct verdict topics_check_replicas(const struct topics *topics, int32_t index,
     int32_t node_id = topics->broker->settings->node_id;
     if (broker_ids.count == 1 && broker_ids.items[0] == node_id)
         return (struct verdict){0};
-    return (struct verdict){ERR_INVALID_REPLICA_ASSIGNMENT,
-        arena_printf(arena, "Partition %d must be assigned to broker %d alone: there is no other.", index, node_id)};
+    return (struct verdict){
+        ERR_INVALID_REPLICA_ASSIGNMENT,
+        arena_printf(arena, "Partition %d must be assigned to broker %d alone: there is no other.",
+                     index, node_id)};
 }
 
 struct verdict topics_plan_creation(struct topics *topics, const struct topic_record *record,
@@ -52,11 +56,17 @@ struct verdict topics_plan_creation(struct topics *topics, const struct topic_re
     g_autofree char *folded = fold_name(record->name);
     const char *rival = g_hash_table_lookup(topics->folded_names, folded);
     if (rival)
-        return (struct verdict){ERR_INVALID_TOPIC_EXCEPTION,
-            arena_printf(arena, "Topic '%s' collides with topic '%s': a dot and an underscore count as the same.", record->name, rival)};
+        return (struct verdict){
+            ERR_INVALID_TOPIC_EXCEPTION,
+            arena_printf(
+                arena,
+                "Topic '%s' collides with topic '%s': a dot and an underscore count as the same.",
+                record->name, rival)};
     if (replication_factor > 1)
-        return (struct verdict){ERR_INVALID_REPLICATION_FACTOR,
-            arena_printf(arena, "A replication factor of %d needs as many brokers, and there is 1.", replication_factor)};
+        return (struct verdict){
+            ERR_INVALID_REPLICATION_FACTOR,
+            arena_printf(arena, "A replication factor of %d needs as many brokers, and there is 1.",
+                         replication_factor)};
     struct verdict verdict = take_room(topics, record->partition_count, arena);
     if (verdict.error || only_check)
         return verdict;
@@ -76,7 +86,8 @@ struct topic_edit *topic_plan_edit_of(const struct topic_plan *plan, const struc
     return number ? &g_array_index(plan->edits, struct topic_edit, number - 1) : NULL;
 }
 
-static struct topic_edit *add_edit(struct topic_plan *plan, struct topic *before, struct topic *after)
+static struct topic_edit *add_edit(struct topic_plan *plan, struct topic *before,
+                                   struct topic *after)
 {
     struct topic_edit edit = {.before = topic_retain(before), .after = after};
     g_array_append_val(plan->edits, edit);
@@ -136,11 +147,13 @@ static int derive_all(const struct topics *topics, const struct settings *defaul
 {
     const struct topic_config *plain = NULL; /* most topics have no overrides, and share this */
     for (int i = 0; i < topics->catalog->topic_count; i++) {
-        const struct topic_edit *edit = topic_plan_edit_of(&topics->plan, topics->catalog->topics[i]);
+        const struct topic_edit *edit =
+            topic_plan_edit_of(&topics->plan, topics->catalog->topics[i]);
         const struct topic *topic = edit ? edit->after : topics->catalog->topics[i];
         if (plain && topic->override_count == 0)
             configs[i] = *plain;
-        else if (topic_config_make(&configs[i], defaults, topic->overrides, topic->override_count, error) < 0)
+        else if (topic_config_make(&configs[i], defaults, topic->overrides, topic->override_count,
+                                   error) < 0)
             return error_wrap(error, "topic %s", topic->name);
         if (topic->override_count == 0)
             plain = &configs[i];

@@ -22,9 +22,9 @@ static const char *encode(const struct topic_record *record, struct arena *arena
     json_t *folders = json_array();
     for (int32_t i = 0; i < record->partition_count; i++)
         json_array_append_new(folders, json_string(uuid_format(record->folder_ids[i]).text));
-    json_t *json =
-        json_pack(LAYOUT, "version", RECORD_VERSION, "id", uuid_format(record->id).text, "deleted", record->deleted, "folders", folders, "leader_epoch",
-                  record->leader_epoch, "config", config);
+    json_t *json = json_pack(LAYOUT, "version", RECORD_VERSION, "id", uuid_format(record->id).text,
+                             "deleted", record->deleted, "folders", folders, "leader_epoch",
+                             record->leader_epoch, "config", config);
     size_t length = json_dumpb(json, NULL, 0, JSON_COMPACT);
     char *text = arena_alloc(arena, length + 1);
     text[json_dumpb(json, text, length, JSON_COMPACT)] = '\0';
@@ -51,8 +51,8 @@ static bool decode_fields(json_t *json, struct arena *arena, struct topic_record
     const char *id;
     int deleted;
     json_t *folders, *config;
-    if (json_unpack(json, LAYOUT, "version", &version, "id", &id, "deleted", &deleted, "folders", &folders, "leader_epoch", &record->leader_epoch, "config",
-                    &config) < 0 ||
+    if (json_unpack(json, LAYOUT, "version", &version, "id", &id, "deleted", &deleted, "folders",
+                    &folders, "leader_epoch", &record->leader_epoch, "config", &config) < 0 ||
         version != RECORD_VERSION || !uuid_from_text(id, &record->id) ||
         !decode_folders(folders, arena, record))
         return false;

@@ -25,12 +25,14 @@ static int look_in(struct surveyor *surveyor, int folder, struct error *error)
 {
     struct folder_partition *found;
     int count;
-    if (folder_list_partitions(surveyor->broker->folders[folder], surveyor->arena, &found, &count, error) < 0)
+    if (folder_list_partitions(surveyor->broker->folders[folder], surveyor->arena, &found, &count,
+                               error) < 0)
         return -1;
     struct sighting *sightings = arena_array(surveyor->arena, struct sighting, count);
     for (int i = 0; i < count; i++) {
         char *name = name_of(surveyor, found[i].topic, found[i].partition);
-        sightings[i] = (struct sighting){found[i], folder, g_hash_table_lookup(surveyor->unclaimed, name)};
+        sightings[i] =
+            (struct sighting){found[i], folder, g_hash_table_lookup(surveyor->unclaimed, name)};
         g_hash_table_insert(surveyor->unclaimed, name, &sightings[i]);
     }
     surveyor->sighting_count += count;
@@ -43,7 +45,10 @@ static int report_missing(const struct broker *broker, struct uuid folder_id, co
     struct folder *const *folder = broker->folders;
     while (!uuid_equal((*folder)->id, folder_id))
         folder++;
-    return error_set(error, "%s/%s is missing, though the metadata has that partition; put the folder back, or restore a backup", (*folder)->path, name);
+    return error_set(error,
+                     "%s/%s is missing, though the metadata has that partition; put the folder "
+                     "back, or restore a backup",
+                     (*folder)->path, name);
 }
 
 /* Sets `folder` if the topic is live. */
@@ -63,7 +68,9 @@ static int claim(struct surveyor *surveyor, const struct topic_record *record, i
         return report_missing(broker, record->folder_ids[index], name, error);
     const struct folder *found_in = broker->folders[sighting->folder];
     if (sighting->twin)
-        return error_set(error, "partition %s is in both %s and %s; keep the folder that is complete, and move the other out of log.dirs",
+        return error_set(error,
+                         "partition %s is in both %s and %s; keep the folder that is complete, and "
+                         "move the other out of log.dirs",
                          name, broker->folders[sighting->twin->folder]->path, found_in->path);
     if (!uuid_equal(found_in->id, record->folder_ids[index]))
         log_info("partition %s has been moved to %s", name, found_in->path);
@@ -96,16 +103,23 @@ static int claim_all(struct surveyor *surveyor, struct topic_survey *survey, str
     return 0;
 }
 
-static int judge_unclaimed(struct surveyor *surveyor, struct topic_survey *survey, struct error *error)
+static int judge_unclaimed(struct surveyor *surveyor, struct topic_survey *survey,
+                           struct error *error)
 {
-    survey->leftovers = arena_array(surveyor->arena, struct topic_leftover, surveyor->sighting_count);
+    survey->leftovers =
+        arena_array(surveyor->arena, struct topic_leftover, surveyor->sighting_count);
     GHashTableIter unclaimed;
     g_hash_table_iter_init(&unclaimed, surveyor->unclaimed);
     for (void *name, *first; g_hash_table_iter_next(&unclaimed, &name, &first);) {
         for (const struct sighting *sighting = first; sighting; sighting = sighting->twin) {
-            struct topic_leftover left = {surveyor->broker->folders[sighting->folder], sighting->partition};
-            if (!folder_partition_is_empty(left.folder, left.partition.topic, left.partition.partition))
-                return error_set(error, "%s/%s is unknown to the metadata; move it out of the data folder, or restore the " FOLDER_STORE_NAME " that belongs with it",
+            struct topic_leftover left = {surveyor->broker->folders[sighting->folder],
+                                          sighting->partition};
+            if (!folder_partition_is_empty(left.folder, left.partition.topic,
+                                           left.partition.partition))
+                return error_set(error,
+                                 "%s/%s is unknown to the metadata; move it out of the data "
+                                 "folder, or restore the " FOLDER_STORE_NAME
+                                 " that belongs with it",
                                  left.folder->path, (const char *)name);
             survey->leftovers[survey->leftover_count++] = left;
         }

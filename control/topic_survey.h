@@ -16,7 +16,8 @@ struct topic_leftover {
 struct topic_survey {
     struct topic_record *live, *deleted;
     int live_count, deleted_count;
-    /* For each partition of each live topic, where in log.dirs it is now: it may have been moved. */
+    /* For each partition of each live topic, where in log.dirs it is now: it may have been moved.
+     */
     int **folders_of_live;
     struct topic_leftover *leftovers;
     int leftover_count;

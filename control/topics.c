@@ -1,4 +1,5 @@
-/* A change is a plan of edits, carried out in steps, each of which calls next_step when it has ended:
+/* A change is a plan of edits, carried out in steps, each of which calls next_step when it has
+ * ended:
  *
  *   place new partitions > make their logs and commit > attach and reconfigure at the owners
  *     > publish the catalog > detach deleted topics at the owners > put their folders in the trash
@@ -34,7 +35,8 @@ static int index_of_fewest(const int *counts, int length)
 }
 
 /* Counts a topic's partitions from `first` on as come or gone. */
-static void count_partitions(struct topics *topics, const struct topic *topic, int32_t first, int change)
+static void count_partitions(struct topics *topics, const struct topic *topic, int32_t first,
+                             int change)
 {
     for (int32_t i = first; i < topic->partition_count; i++) {
         topics->partitions_by_worker[topic->placements[i].owner] += change;
@@ -135,8 +137,9 @@ static void log_edit(const struct topic_edit *edit)
         return;
     const struct topic *topic = edit->after ? edit->after : edit->before;
     const char *verb = before == 0 ? "created" : after == 0 ? "deleted" : "grew";
-    log_info("%s topic %s, id %s, %s %d partition%s", verb, topic->name, uuid_format(topic->id).text,
-             before && after ? "to" : "with", topic->partition_count, topic->partition_count == 1 ? "" : "s");
+    log_info("%s topic %s, id %s, %s %d partition%s", verb, topic->name,
+             uuid_format(topic->id).text, before && after ? "to" : "with", topic->partition_count,
+             topic->partition_count == 1 ? "" : "s");
 }
 
 static void announce(struct topics *topics)
@@ -194,7 +197,8 @@ static void on_store_lane(struct topics *topics, void (*run)(struct job *job))
 static void apply_files(struct job *job)
 {
     struct topics *topics = container_of(job, struct topics, job);
-    topics->failed = topic_files_apply(topics->broker, topics->plan.edits, topics->plan.writes, &topics->error) < 0;
+    topics->failed = topic_files_apply(topics->broker, topics->plan.edits, topics->plan.writes,
+                                       &topics->error) < 0;
 }
 
 static void apply(struct topics *topics)
@@ -257,7 +261,8 @@ static void report_done(struct topics *topics)
 
 static void begin_changes(struct topics *topics)
 {
-    static const topics_step change_steps[] = {choose_folders, apply, attach, publish, announce, detach, discard, end_change};
+    static const topics_step change_steps[] = {choose_folders, apply,  attach,  publish,
+                                               announce,       detach, discard, end_change};
     static const topics_step stop_steps[] = {detach, report_done};
     topics->busy = true;
     for (struct topic_change *change; (change = g_queue_peek_head(&topics->changes));) {
@@ -315,10 +320,11 @@ struct topics *topics_open(struct broker *broker, struct error *error)
     topics->catalog = catalog_new(NULL, 0);
     topics->folded_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
     topics->subjects = g_ptr_array_new();
-    topics->plan = (struct topic_plan){.edits = g_array_new(false, false, sizeof(struct topic_edit)),
-                                       .positions = g_hash_table_new(NULL, NULL),
-                                       .defaults = broker->defaults,
-                                       .writes = g_array_new(false, false, sizeof(struct store_write))};
+    topics->plan =
+        (struct topic_plan){.edits = g_array_new(false, false, sizeof(struct topic_edit)),
+                            .positions = g_hash_table_new(NULL, NULL),
+                            .defaults = broker->defaults,
+                            .writes = g_array_new(false, false, sizeof(struct store_write))};
     /* Changes wait for the start to end. */
     topics->busy = true;
     if (topic_files_open(broker, topics->plan.edits, error) == 0)
@@ -334,7 +340,8 @@ static void end_start(struct topics *topics)
     for (int i = 1; i < settings->data_folder_count; i++)
         g_string_append_printf(paths, ", %s", settings->data_folders[i]);
     log_info("node %d of cluster %s has %d topics and %d partitions in %s", settings->node_id,
-             topics->broker->cluster_id.text, topics->catalog->topic_count, topics->partition_total, paths->str);
+             topics->broker->cluster_id.text, topics->catalog->topic_count, topics->partition_total,
+             paths->str);
     topic_edits_for_each(edit, topics->plan.edits)
         topics_claim_name(topics, edit->after->name);
     clear_plan(topics);
@@ -345,7 +352,8 @@ static void end_start(struct topics *topics)
 void topics_start(struct topics *topics, void (*done)(void *context), void *context)
 {
     static const topics_step steps[] = {attach, publish, end_start};
-    helper_lane_init(&topics->trash_lane, helpers_start("trash", 1), dataplane_mailbox(topics->broker->dataplane));
+    helper_lane_init(&topics->trash_lane, helpers_start("trash", 1),
+                     dataplane_mailbox(topics->broker->dataplane));
     empty_trash(topics);
     topics->done = done;
     topics->done_context = context;

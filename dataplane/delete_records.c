@@ -40,9 +40,13 @@ static void ask_topic(struct fan_out *fan_out, struct topic_match match,
     for (int32_t i = 0; i < count; i++) {
         struct delete_records_response_partition *answer = &answers[i];
         *answer = (struct delete_records_response_partition){
-            .index = asked[i].index, .low_watermark = -1, .error_code = check_partition(match, asked[i].index)};
+            .index = asked[i].index,
+            .low_watermark = -1,
+            .error_code = check_partition(match, asked[i].index)};
         if (answer->error_code == ERR_NONE)
-            fan_out_ask(fan_out, match, asked[i].index, (struct question){delete_below, &asked[i], answer, &answer->error_code, -1});
+            fan_out_ask(
+                fan_out, match, asked[i].index,
+                (struct question){delete_below, &asked[i], answer, &answer->error_code, -1});
     }
 }
 

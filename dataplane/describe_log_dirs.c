@@ -77,7 +77,8 @@ ask_partitions(struct fan_out *fan_out, const struct topic *topic, const bool *f
     struct describe_log_dirs_response_partition *answers = arena_array(
         &fan_out->request->arena, struct describe_log_dirs_response_partition, found->len);
     for (guint i = 0; i < found->len; i++) {
-        answers[i] = (struct describe_log_dirs_response_partition){.index = g_array_index(found, int32_t, i)};
+        answers[i] = (struct describe_log_dirs_response_partition){
+            .index = g_array_index(found, int32_t, i)};
         fan_out_ask(fan_out, (struct topic_match){.topic = topic}, answers[i].index,
                     (struct question){measure_partition, NULL, &answers[i], NULL, -1});
     }
@@ -88,18 +89,21 @@ static struct describe_log_dirs_response_topic_array ask_topics(struct fan_out *
                                                                 GHashTable *wanted, int folder)
 {
     const struct catalog *catalog = fan_out->request->catalog;
-    g_autoptr(GArray) answers = g_array_new(false, false, sizeof(struct describe_log_dirs_response_topic));
+    g_autoptr(GArray) answers =
+        g_array_new(false, false, sizeof(struct describe_log_dirs_response_topic));
     for (int i = 0; i < catalog->topic_count; i++) {
         const struct topic *topic = catalog->topics[i];
         const bool *flags = wanted ? g_hash_table_lookup(wanted, topic) : NULL;
         if (wanted && !flags)
             continue;
-        struct describe_log_dirs_response_topic answer = {topic->key, ask_partitions(fan_out, topic, flags, folder)};
+        struct describe_log_dirs_response_topic answer = {
+            topic->key, ask_partitions(fan_out, topic, flags, folder)};
         if (answer.partitions.count > 0)
             g_array_append_val(answers, answer);
     }
     return (struct describe_log_dirs_response_topic_array){
-        arena_copy(&fan_out->request->arena, answers->data, answers->len * sizeof(struct describe_log_dirs_response_topic)),
+        arena_copy(&fan_out->request->arena, answers->data,
+                   answers->len * sizeof(struct describe_log_dirs_response_topic)),
         (int32_t)answers->len};
 }
 

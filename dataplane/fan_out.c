@@ -47,7 +47,8 @@ void fan_out_ask(struct fan_out *fan_out, struct topic_match match, int32_t inde
     struct errand *errand = arena_array(&fan_out->request->arena, struct errand, 1);
     *errand = (struct errand){
         {.run = run_at_owner, .returned = returned, .leader_epoch = question.leader_epoch},
-        question, fan_out};
+        question,
+        fan_out};
     fan_out->unanswered++;
     operation_submit(&errand->operation, fan_out->request->worker, placement);
 }

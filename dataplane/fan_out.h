@@ -33,24 +33,27 @@ void fan_out_ask(struct fan_out *fan_out, struct topic_match match, int32_t inde
  *
  *     ask_topic(fan_out, match, partitions asked about, room for as many answers, their count)
  */
-#define fan_out_handle(request, api, ask_topic) \
-    do { \
-        const struct api##_request *body = (request)->body; \
-        if (request_refused_for_size(request, body->topics)) \
-            break; \
-        struct arena *arena = &(request)->arena; \
-        struct api##_response *response = arena_array(arena, struct api##_response, 1); \
-        *response = api##_response_defaults(); \
-        response->topics.count = body->topics.count; \
-        response->topics.items = arena_array(arena, struct api##_response_topic, body->topics.count); \
-        struct fan_out *fan_out = fan_out_new(request, response); \
-        for (int32_t i = 0; i < body->topics.count; i++) { \
-            const struct api##_request_topic *asked = &body->topics.items[i]; \
+#define fan_out_handle(request, api, ask_topic)                                                   \
+    do {                                                                                          \
+        const struct api##_request *body = (request)->body;                                       \
+        if (request_refused_for_size(request, body->topics))                                      \
+            break;                                                                                \
+        struct arena *arena = &(request)->arena;                                                  \
+        struct api##_response *response = arena_array(arena, struct api##_response, 1);           \
+        *response = api##_response_defaults();                                                    \
+        response->topics.count = body->topics.count;                                              \
+        response->topics.items =                                                                  \
+            arena_array(arena, struct api##_response_topic, body->topics.count);                  \
+        struct fan_out *fan_out = fan_out_new(request, response);                                 \
+        for (int32_t i = 0; i < body->topics.count; i++) {                                        \
+            const struct api##_request_topic *asked = &body->topics.items[i];                     \
             struct topic_match match = {catalog_by_name((request)->catalog, asked->name), false}; \
-            int32_t count = asked->partitions.count; \
-            struct api##_response_partition *answers = arena_array(arena, struct api##_response_partition, count); \
-            response->topics.items[i] = (struct api##_response_topic){request_keep_name(request, match, asked->name), {answers, count}}; \
-            ask_topic(fan_out, match, asked->partitions.items, answers, count); \
-        } \
-        fan_out_release(fan_out); \
+            int32_t count = asked->partitions.count;                                              \
+            struct api##_response_partition *answers =                                            \
+                arena_array(arena, struct api##_response_partition, count);                       \
+            response->topics.items[i] = (struct api##_response_topic){                            \
+                request_keep_name(request, match, asked->name), {answers, count}};                \
+            ask_topic(fan_out, match, asked->partitions.items, answers, count);                   \
+        }                                                                                         \
+        fan_out_release(fan_out);                                                                 \
     } while (false)

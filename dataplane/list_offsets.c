@@ -29,8 +29,7 @@ static int find(struct partition *partition, int64_t timestamp, struct log_found
     const struct log_offsets *offsets = log_offsets(log);
     switch (timestamp) {
     case LATEST:
-        *found =
-            (struct log_found){offsets->high_watermark, -1, partition->leader_epoch};
+        *found = (struct log_found){offsets->high_watermark, -1, partition->leader_epoch};
         return ERR_NONE;
     case EARLIEST:
     case EARLIEST_LOCAL:
@@ -75,20 +74,24 @@ static void ask_topic(struct fan_out *fan_out, struct topic_match match,
     /* A client could not tell apart two answers for one partition, so neither is given. */
     struct request *request = fan_out->request;
     size_t size = sizeof *asked;
-    struct list_offsets_request_partition *sorted = arena_copy(&request->arena, asked, count * size);
+    struct list_offsets_request_partition *sorted =
+        arena_copy(&request->arena, asked, count * size);
     qsort(sorted, count, size, by_index);
     for (int32_t i = 0; i < count; i++) {
         struct list_offsets_response_partition *answer = &answers[i];
         *answer = list_offsets_response_partition_defaults();
         answer->index = asked[i].index;
-        const struct list_offsets_request_partition *same = bsearch(&asked[i], sorted, count, size, by_index);
+        const struct list_offsets_request_partition *same =
+            bsearch(&asked[i], sorted, count, size, by_index);
         if ((same > sorted && same[-1].index == same->index) ||
             (same + 1 < sorted + count && same[1].index == same->index))
             answer->error_code = ERR_INVALID_REQUEST;
         else if (!version_knows(request->header.version, asked[i].timestamp))
             answer->error_code = ERR_UNSUPPORTED_VERSION;
         else
-            fan_out_ask(fan_out, match, asked[i].index, (struct question){look_up, &asked[i], answer, &answer->error_code, asked[i].current_leader_epoch});
+            fan_out_ask(fan_out, match, asked[i].index,
+                        (struct question){look_up, &asked[i], answer, &answer->error_code,
+                                          asked[i].current_leader_epoch});
     }
 }
 

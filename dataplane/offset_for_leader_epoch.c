@@ -21,7 +21,9 @@ static void ask_topic(struct fan_out *fan_out, struct topic_match match,
         struct offset_for_leader_epoch_response_partition *answer = &answers[i];
         *answer = offset_for_leader_epoch_response_partition_defaults();
         answer->index = asked[i].index;
-        fan_out_ask(fan_out, match, asked[i].index, (struct question){find_end, &asked[i], answer, &answer->error_code, asked[i].current_leader_epoch});
+        fan_out_ask(fan_out, match, asked[i].index,
+                    (struct question){find_end, &asked[i], answer, &answer->error_code,
+                                      asked[i].current_leader_epoch});
     }
 }
 

@@ -209,7 +209,8 @@ static GPtrArray *enter(struct folder *folder, struct error *error)
 int folder_begin(struct folder *folder, struct uuid cluster_id, struct error *error)
 {
     require(folder->is_new);
-    g_autoptr(GPtrArray) names = make_missing(folder->path, error) < 0 ? NULL : enter(folder, error);
+    g_autoptr(GPtrArray) names =
+        make_missing(folder->path, error) < 0 ? NULL : enter(folder, error);
     if (!names || check_unused(folder, names, error) < 0)
         return -1;
     for (guint i = 0; i < names->len; i++)
@@ -264,11 +265,11 @@ struct folder *folder_open(const char *path, int32_t node_id, struct error *erro
 int folder_commit(struct folder *folder, struct error *error)
 {
     require(folder->is_new);
-    g_autofree char *text =
-        g_strdup_printf("# This is a Millrace data folder.\n"
-                        "format=%d\nnode.id=%" PRId32 "\nfolder.id=%s\ncluster.id=%s\nholds.store=%s\n",
-                        FORMAT_VERSION, folder->node_id, uuid_format(folder->id).text,
-                        uuid_format(folder->cluster_id).text, folder->holds_store ? "true" : "false");
+    g_autofree char *text = g_strdup_printf(
+        "# This is a Millrace data folder.\n"
+        "format=%d\nnode.id=%" PRId32 "\nfolder.id=%s\ncluster.id=%s\nholds.store=%s\n",
+        FORMAT_VERSION, folder->node_id, uuid_format(folder->id).text,
+        uuid_format(folder->cluster_id).text, folder->holds_store ? "true" : "false");
     if (write_draft(folder, text, error) < 0)
         return -1;
     g_autofree char *draft = path_in(folder, draft_name);
@@ -356,7 +357,9 @@ int folder_discard_partition(const struct folder *folder, const char *topic, int
     if (disk_make_folder(trash) < 0 && errno != EEXIST)
         return error_from_errno(error, "cannot make the folder %s", trash);
     g_autofree char *target = g_build_filename(trash, uuid_format(uuid_random()).text, NULL);
-    return disk_rename(path, target) < 0 ? error_from_errno(error, "cannot move %s to the trash", path) : 0;
+    return disk_rename(path, target) < 0
+               ? error_from_errno(error, "cannot move %s to the trash", path)
+               : 0;
 }
 
 static int remove_with_files(const char *path, struct error *error)

@@ -17,7 +17,7 @@
 struct folder {
     char *path; /* absolute */
     bool is_new;
-    bool holds_store; /* the caller sets it before the commit */
+    bool holds_store;           /* the caller sets it before the commit */
     struct uuid id, cluster_id; /* zero until it is begun */
     int32_t node_id;
     int lock_fd;
@@ -52,8 +52,9 @@ int folder_list_partitions(const struct folder *folder, struct arena *arena,
 
 bool folder_partition_is_empty(const struct folder *folder, const char *topic, int32_t partition);
 
-/* These two do nothing if there is no such partition folder, and are durable after folder_flush. The
- * first fails if there is anything in it. The second moves it to the trash, however large it is. */
+/* These two do nothing if there is no such partition folder, and are durable after folder_flush.
+ * The first fails if there is anything in it. The second moves it to the trash, however large it
+ * is. */
 int folder_remove_empty_partition(const struct folder *folder, const char *topic, int32_t partition,
                                   struct error *error);
 int folder_discard_partition(const struct folder *folder, const char *topic, int32_t partition,
