@@ -245,8 +245,7 @@ static int add_found(const struct broker *broker, const struct topic_survey *sur
     return 0;
 }
 
-static int remove_leftovers(const struct topic_survey *survey,
-                            struct error *error)
+static int remove_leftovers(const struct topic_survey *survey, struct error *error)
 {
     for (int i = 0; i < survey->leftover_count; i++) {
         const struct topic_leftover *left = &survey->leftovers[i];

@@ -5,6 +5,8 @@ Kafka calls them. A request's defaults are what a plain consumer or producer wou
 """
 
 from harness import classic_apis, configs, offset_apis
+from harness import configs, offset_apis
+from harness import offset_apis, topic_apis
 from harness.schema import Api
 
 Produce = Api(
@@ -307,5 +309,6 @@ _DECLARATIONS = [
     vars(classic_apis),
     vars(configs),
     vars(offset_apis),
+    vars(topic_apis),
 ]
 SERVED = [api for each in _DECLARATIONS for api in each.values() if isinstance(api, Api)]

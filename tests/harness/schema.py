@@ -172,6 +172,8 @@ class Codec:
 
     def _encode_value(self, field, value):
         match field.type:
+            case "{}" if field.nullable and not field.is_array:
+                return b"\xff" if value is None else b"\x01" + self.encode(field, value)
             case "{}":
                 return self.encode(field, value)
             case "uuid":
@@ -210,6 +212,8 @@ class Codec:
 
     def _decode_value(self, field, reader):
         match field.type:
+            case "{}" if field.nullable and not field.is_array:
+                return None if reader.number(">b") < 0 else self.decode(field, reader)
             case "{}":
                 return self.decode(field, reader)
             case "uuid":

@@ -7,6 +7,7 @@ import struct
 
 import pytest
 from harness import configs, offsets
+from harness import offsets, topic_apis, topic_calls
 from harness.apis import SERVED, ApiVersions, FindCoordinator, InitProducerId, Metadata
 from harness.batches import CODECS, HEADER, Record, batch
 from harness.calls import (
@@ -133,6 +134,12 @@ def samples(topic, version_of):
         ApiVersions(),
         create_topic(topic.name, {"segment.ms": 5}, assignments=[{"brokers": [1]}]),
         delete_topics("absent"),
+        topic_calls.create_partitions(topic.name, 5, [[1]]),
+        topic_calls.delete_records({topic[0]: 1, topic[1]: -1}),
+        topic_calls.epoch_ends({topic[0]: 0, topic[1]: 1}),
+        topic_apis.DescribeCluster(),
+        topic_apis.DescribeLogDirs(topics=[{"name": topic.name, "partitions": [0, 1]}]),
+        topic_calls.describe_partitions(topic.name, cursor={"name": topic.name, "index": 1}),
         InitProducerId(),
         configs.describe_configs(configs.resource_of(topic), configs.NODE, keys=["segment.ms"]),
         configs.replace_configs(configs.CLUSTER, {"log.roll.ms": 5}, validate_only=True),

@@ -196,6 +196,21 @@ def test_deleting_a_topic_ends_the_fetches_that_wait_on_it(broker, client, parti
     assert waiter.fetch(partition).error in GONE
 
 
+@pytest.mark.differs_from_kafka("Kafka may answer from the topic that has the name by then")
+@pytest.mark.parametrize("version", [12, 18], ids=["by name", "by id"])
+def test_a_waiting_fetch_gives_no_records_of_a_deleted_topic(broker, client, topic, version):
+    waiter = broker.connect()
+    client.append(topic[0], batch(b"old"))
+    waiter.send(
+        fetch(dict.fromkeys(topic, 0), version=version, min_bytes=9999, max_wait_ms=600_000)
+    )
+    assert waiter.is_silent()
+    delete(client, topic.name)
+    client.append(client.create_topic(4, name=topic.name)[0], batch(b"new"))
+    for each in waiter.receive().all_partitions:
+        assert each.error in GONE and each.records == b""
+
+
 @pytest.mark.differs_from_kafka("Kafka finds a log by name, so it does not promise this")
 def test_topics_that_are_deleted_and_made_again_under_load_never_mix(broker, client):
     latest = [client.create_topic(4)]
@@ -222,14 +237,52 @@ def test_topics_that_are_deleted_and_made_again_under_load_never_mix(broker, cli
             latest[0] = client.create_topic(4, name=latest[0].name)
 
 
+@pytest.mark.differs_from_kafka("Kafka replies to a deletion before its logs have gone")
+@pytest.mark.parametrize("in_session", [False, True], ids=["plain", "in a session"])
+def test_a_reader_by_name_never_sees_records_from_before_a_deletion(broker, client, in_session):
+    name, served = new_name(), set()
+    topics = [client.create_topic(4, name=name)]
+    oldest_alive = [0]
+
+    def write(writer):
+        number = len(topics) - 1
+        writer.call(produce(dict.fromkeys(topics[number], batch(bytes([number]))), acks=1))
+
+    def read(reader):
+        offsets, session = dict.fromkeys(topics[0], 0), {"session_epoch": 0 if in_session else -1}
+        for epoch in range(1, 20):
+            oldest = oldest_alive[0]
+            limits = {"partition_max_bytes": 500, "min_bytes": 2000, "max_wait_ms": 5}
+            reply = succeeded(reader.call(fetch(offsets, version=12, **limits, **session)))
+            numbers = {
+                value[0] for each in reply.all_partitions for value in values_in(each.records)
+            }
+            assert all(number >= oldest for number in numbers)
+            served.update(numbers)
+            if in_session:
+                offsets, session = {}, {"session_id": reply.session_id, "session_epoch": epoch}
+
+    with (
+        in_background(write, [broker.connect()]),
+        in_background(read, [broker.connect(), broker.connect()]) as load,
+    ):
+        for _ in range(5):
+            load.wait_until(lambda: len(topics) - 1 in served, "the new topic to be read")
+            delete(client, name)
+            oldest_alive[0] = len(topics)
+            topics.append(client.create_topic(4, name=name))
+
+
 @pytest.mark.differs_from_kafka("Kafka keeps the files for a minute")
 def test_a_deleted_topics_files_are_removed_and_closed(broker, client, partition):
     client.append(partition, batch(bytes(100_000)))
     client.fetch(partition)
     folder = broker.partition_folder(partition)
     delete(client, partition.topic.name)
-    wait_until(lambda: not folder.exists(), "the folder to go")
-    wait_until(lambda: not any(str(folder) in each for each in open_files(broker)), "closed files")
+    assert not folder.exists()
+    trash = broker.data / "trash"
+    wait_until(lambda: not any(trash.iterdir()), "the files to go")
+    wait_until(lambda: not any(str(trash) in each for each in open_files(broker)), "closed files")
 
 
 def test_deletion_can_be_turned_off(own_broker):
