@@ -4,9 +4,7 @@ Like things have like names in every call (topics, name, id, partitions, index, 
 Kafka calls them. A request's defaults are what a plain consumer or producer would send.
 """
 
-from harness import classic_apis, configs, offset_apis
-from harness import configs, offset_apis
-from harness import offset_apis, topic_apis
+from harness import classic_apis, configs, offset_apis, topic_apis
 from harness.schema import Api
 
 Produce = Api(

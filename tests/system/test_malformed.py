@@ -6,8 +6,7 @@ import socket
 import struct
 
 import pytest
-from harness import configs, offsets
-from harness import offsets, topic_apis, topic_calls
+from harness import configs, offsets, topic_apis, topic_calls
 from harness.apis import SERVED, ApiVersions, FindCoordinator, InitProducerId, Metadata
 from harness.batches import CODECS, HEADER, Record, batch
 from harness.calls import (

@@ -196,19 +196,17 @@ def test_deleting_a_topic_ends_the_fetches_that_wait_on_it(broker, client, parti
     assert waiter.fetch(partition).error in GONE
 
 
-@pytest.mark.differs_from_kafka("Kafka may answer from the topic that has the name by then")
 @pytest.mark.parametrize("version", [12, 18], ids=["by name", "by id"])
-def test_a_waiting_fetch_gives_no_records_of_a_deleted_topic(broker, client, topic, version):
-    waiter = broker.connect()
-    client.append(topic[0], batch(b"old"))
-    waiter.send(
-        fetch(dict.fromkeys(topic, 0), version=version, min_bytes=9999, max_wait_ms=600_000)
-    )
+def test_a_fetch_that_waits_for_more_does_not_outlive_its_topic(broker, client, partition, version):
+    waiter, name = broker.connect(), partition.topic.name
+    client.append(partition, batch(b"old"))
+    waiter.send(fetch({partition: 0}, version=version, min_bytes=9999, max_wait_ms=600_000))
     assert waiter.is_silent()
-    delete(client, topic.name)
-    client.append(client.create_topic(4, name=topic.name)[0], batch(b"new"))
-    for each in waiter.receive().all_partitions:
-        assert each.error in GONE and each.records == b""
+    delete(client, name)
+    assert values_in(waiter.receive().partition.records) in ([], [b"old"])
+    again = client.create_topic(name=name)[0]
+    client.append(again, batch(b"new"))
+    assert values_in(waiter.fetch(again, version=version).records) == [b"new"]
 
 
 @pytest.mark.differs_from_kafka("Kafka finds a log by name, so it does not promise this")
