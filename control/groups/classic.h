@@ -51,7 +51,7 @@ struct classic_group {
     int32_t member_count;
     struct classic_member *leader; /* NULL only when there are no members */
 
-    /* Keyed by `struct wire_string *`. Clients choose the keys, and could make hashes collide. */
+    /* Keyed by `struct wire_string *`. */
     GTree *by_id, *by_instance_id;
     GTree *promised_ids; /* given with MEMBER_ID_REQUIRED, and not yet used */
     GTree *support;      /* for each protocol, how many members offer it */

@@ -2,7 +2,7 @@
 #include "common/wire/describe_groups.h"
 #include "control/apis.h"
 #include "control/groups/classic_private.h"
-#include "control/groups/groups.h"
+#include "control/tally.h"
 
 enum {
     FIRST_VERSION_WITH_NOT_FOUND = 6,
@@ -10,7 +10,7 @@ enum {
     ALL_GROUP_OPERATIONS = 0xd48,
 };
 
-/* Metadata and assignments are told only of a stable group, as in any other they may not agree. */
+/* During a rebalance no protocol is settled, so none has its metadata told. */
 static void describe_members(const struct classic_group *classic, struct arena *arena,
                              struct describe_groups_response_group *answer)
 {
@@ -28,10 +28,9 @@ static void describe_members(const struct classic_group *classic, struct arena *
                                                          .group_instance_id = profile->instance_id,
                                                          .client_id = profile->client_id,
                                                          .client_host = profile->client_host};
-        if (is_stable) {
+        told->member_assignment = member->assignment;
+        if (is_stable)
             told->member_metadata = classic_metadata(profile, classic->protocol);
-            told->member_assignment = member->assignment;
-        }
     }
 }
 
@@ -65,11 +64,10 @@ static struct describe_groups_response blank_response(struct request *request,
     struct describe_groups_response response = {
         .groups.items = arena_array(&request->arena, struct describe_groups_response_group,
                                     body->groups.count)};
-    g_autoptr(GTree) named = g_tree_new(groups_compare_names);
+    g_autoptr(GHashTable) named = tally_new();
     for (int32_t i = 0; i < body->groups.count; i++) {
-        if (g_tree_lookup_node(named, &body->groups.items[i]))
+        if (tally_add(named, &body->groups.items[i]) > 1)
             continue;
-        g_tree_insert(named, &body->groups.items[i], NULL);
         struct describe_groups_response_group answer = describe_groups_response_group_defaults();
         answer.error_code = error;
         answer.group_id = body->groups.items[i];

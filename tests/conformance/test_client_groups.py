@@ -52,6 +52,8 @@ def java_member(own_broker, jvm):
             self.output = output
             strategy = f"org.apache.kafka.clients.consumer.{ASSIGNORS[assignor]}"
             settings += ("fetch.max.wait.ms=50", f"partition.assignment.strategy={strategy}")
+            # A client that bootstraps again forgets its topics, and then asks for a rebalance.
+            settings += ("metadata.recovery.strategy=none",)
             jvm("start", output, own_broker.address, group, topics, *QUICK_CLIENT, *settings)
 
         def stop(self):

@@ -41,9 +41,12 @@ class Process:
 
 
 class Consumers:
-    """A group of real clients. `launch(output_path, group_name, ...)` starts one, like Process."""
+    """A group of real clients. `launch(output_path, group_name, ...)` starts one, like Process.
+    Without `commits_often` they may commit only when they give a partition up."""
 
-    def __init__(self, broker, launch):
+    def __init__(self, broker, launch, commits_often=True):
+        self._commits_often = commits_often
+        self._ends = {}
         self.group = Group(broker)
         self.partitions = []
         self._launch = launch
@@ -90,13 +93,14 @@ class Consumers:
         """Waits until every member has a share, writes to each partition, and checks that its
         owner alone reads that and commits. Returns {member: its (topic name, index) pairs}."""
         shares = wait_until(self._is_settled, "each member to have its share")
-        fresh, ends = {}, {}
+        fresh = {}
         for partition in self.partitions:
             key, value = (partition.topic.name, partition.index), f"v{next(self._numbers)}"
             (offset,) = self.group.client.append(partition, batch(value.encode()), acks=1)
-            fresh[value], ends[key] = key, offset + 1
+            fresh[value], self._ends[key] = key, offset + 1
         self._written |= fresh
-        wait_until(lambda: committed(self.group.client, self.group.name) == ends, "the commits")
+        if self._commits_often:
+            self.wait_for_commits()
 
         def read():
             paths = self.group.broker.folder.glob(self._path("*").name)
@@ -111,16 +115,20 @@ class Consumers:
         assert sorted(map(sorted, owned.values())) == sorted(map(sorted, shares))
         return owned
 
+    def wait_for_commits(self):
+        group = self.group
+        wait_until(lambda: committed(group.client, group.name) == self._ends, "the commits")
+
     @property
     def rebalance_count(self):
         return self.group.broker.log.count(f"group {self.group.name} rebalances")
 
 
-def consume_through_changes(broker, launch, *arguments, stays_joined=True):
+def consume_through_changes(broker, launch, *arguments, stays_joined=True, commits_often=True):
     """Members come and go and the broker is killed, and each record is read once. `stays_joined` is
     false for a client that joins again whenever it loses its coordinator."""
     broker.start(SETTINGS)
-    with Consumers(broker, launch) as consumers:
+    with Consumers(broker, launch, commits_often) as consumers:
         topic = consumers.new_topic(6)
         consumers.start("a", topic, *arguments)
         consumers.start("b", topic, *arguments)
@@ -138,4 +146,9 @@ def consume_through_changes(broker, launch, *arguments, stays_joined=True):
 
         consumers.stop("a")
         consumers.feed()
-        return consumers.group.describe().protocol
+        protocol = consumers.group.describe().protocol
+        consumers.stop("b")
+        consumers.stop("c")
+        consumers.wait_for_commits()
+        consumers.group.wait_for_state("Empty")
+        return protocol

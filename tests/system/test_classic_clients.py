@@ -16,7 +16,8 @@ def test_kcat_consumes_in_a_group(own_broker):
         command = ["kcat", "-b", own_broker.address, "-G", group, "-q", "-u", "-E", *settings]
         return Process(output, [*command, topic])
 
-    assert consume_through_changes(own_broker, launch) == "range"
+    # kcat takes auto.commit.interval.ms for the topic's setting, so it stays at five seconds.
+    assert consume_through_changes(own_broker, launch, commits_often=False) == "range"
 
 
 @pytest.mark.only("sockets")

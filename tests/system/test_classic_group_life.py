@@ -213,7 +213,7 @@ def test_offsets_expire_except_those_of_subscribed_topics(start):
 
 @pytest.mark.only("sockets", "one")
 def test_what_members_may_pin_is_bounded_and_given_back(start):
-    limit = 64 * MIB
+    limit = 16 * MIB
     group = start({"memory.limit.bytes": limit, "socket.request.max.bytes": limit // 2})
     (leader,) = group.of(1)
     large = offering("range", metadata=bytes(limit // 4 * 2 // 5))
@@ -233,8 +233,8 @@ def test_what_members_may_pin_is_bounded_and_given_back(start):
     asking = JoinGroup(group=group.name, protocols=offering("range"))
     asking.client_id = "x" * 255
     errors = set()
-    for _ in range(20):
-        group.client.send(*[asking] * 500)
+    for _ in range(10):
+        group.client.send(*[asking] * 250)
         errors |= {each.error for each in group.client.receive_all()}
     assert errors == {Error.MEMBER_ID_REQUIRED, Error.COORDINATOR_NOT_AVAILABLE}
 
