@@ -85,9 +85,11 @@ class Group:
         """Makes the group stable. Each member is assigned its own name."""
         self.gather(*members)
         leader, *others = members
-        succeeded(leader.sync({each: each.name.encode() for each in members}))
+        leader.send_sync({each: each.name.encode() for each in members})
         for member in others:
-            succeeded(member.sync())
+            member.send_sync()
+        for member in members:
+            succeeded(member.client.receive())
         return members
 
     def of(self, count, **fields):

@@ -318,14 +318,14 @@ def test_heartbeats_keep_a_session_and_silence_ends_it(group):
     assert wait_until(lively.heartbeat, "the rebalance") == Error.REBALANCE_IN_PROGRESS
     assert silent.heartbeat() == Error.UNKNOWN_MEMBER_ID
     assert len(lively.join().members) == 1
-    group.wait_for_state("Empty")
 
 
 def test_a_member_that_waits_for_an_answer_needs_no_heartbeats(group):
-    slow = group.member(rebalance_timeout_ms=2 * SHORT_MS)
-    waiting = group.member(session_timeout_ms=SHORT_MS, rebalance_timeout_ms=1)
-    group.settle(slow, waiting)
-    reply = succeeded(waiting.join(protocols=offering("range", metadata=b"new")))
+    waiting, slow = group.of(2, rebalance_timeout_ms=2 * SHORT_MS)
+    waiting.send_join(session_timeout_ms=100, rebalance_timeout_ms=1)
+    group.wait_for_state("PreparingRebalance")
+    waiting.heartbeat()
+    reply = succeeded(waiting.receive_join())
     assert (reply.leader, len(reply.members)) == (waiting.id, 1)
     assert slow.heartbeat() == Error.UNKNOWN_MEMBER_ID
 
