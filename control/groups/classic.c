@@ -37,7 +37,7 @@ static void leave(struct group *group, struct leave_group_request_member_array l
             classic_member_find(classic, leaver->member_id, leaver->group_instance_id, &member);
         /* An administrator names a static member by its instance id alone. */
         bool is_removal = member && leaver->member_id.length == 0;
-        if (error && !is_removal) {
+        if (!member || (error && !is_removal)) {
             answers[i].error_code = error;
             continue;
         }

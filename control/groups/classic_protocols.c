@@ -100,7 +100,7 @@ void classic_forget_topics(struct classic_group *classic)
 static bool add_topics(struct classic_group *classic, struct wire_string metadata,
                        struct wire_string *previous)
 {
-    if (previous->data && metadata.length >= previous->length &&
+    if (previous->data && metadata.data && metadata.length >= previous->length &&
         memcmp(metadata.data, previous->data, previous->length) == 0)
         return true;
     struct wire_reader reader;

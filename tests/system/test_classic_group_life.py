@@ -1,19 +1,21 @@
 """Classic groups through restarts, failures and limits, and at size."""
 
+import random
 import re
 import resource
+import select
 import time
 
 import pytest
 from harness.batches import batch
 from harness.classic import QUICK_GROUPS, Group, offering, subscription
-from harness.classic_apis import JoinGroup
+from harness.classic_apis import JoinGroup, LeaveGroup, SyncGroup
 from harness.client import succeeded
 from harness.errors import Error
 from harness.offset_apis import DeleteGroups
 from harness.offsets import committed, delete_request
 from harness.tracing import FLUSHES, flushes_held, traced
-from harness.waiting import wait_until
+from harness.waiting import PATIENCE_S, wait_until
 
 one_rig = pytest.mark.only("sockets", "many")
 MIB = 2**20
@@ -241,6 +243,49 @@ def test_what_members_may_pin_is_bounded_and_given_back(start):
     first.leave()
     second.leave()
     assert group.client.call(asking).error == Error.MEMBER_ID_REQUIRED
+
+
+def any_request(noise, name, admissions):
+    """As a rule it comes from one who was admitted a moment ago."""
+    member_id, generation, protocol = noise.choice(admissions[-4:])
+    instance_id = member_id[0] if member_id[:1] in ("s", "t") else None
+    who = {"member_id": member_id, "instance_id": instance_id}
+    if noise.random() < 0.15:
+        who = {"member_id": "", "instance_id": noise.choice([None, None, "s", "t"])}
+    join = JoinGroup(
+        noise.choice([3, 5, 9]),
+        group=name,
+        protocols=offering(*noise.choice(["xy", "xy", "yx", "x", "yy"])),
+        session_timeout_ms=noise.choice([5, 50]),
+        rebalance_timeout_ms=noise.choice([-1, 3, 20]),
+        **who,
+    )
+    given = [{"member_id": each[0], "assignment": b"x"} for each in admissions[-4:]]
+    names = {"protocol_type": "consumer", "protocol": protocol}
+    sync = SyncGroup(group=name, generation=generation, assignments=given, **names, **who)
+    others = [LeaveGroup(group=name, members=[who]), DeleteGroups(groups=[name])]
+    return noise.choices([join, sync, *others], weights=[8, 8, 1, 1])[0]
+
+
+@one_rig
+def test_every_request_of_a_random_crowd_is_answered(own_broker, start):
+    group = start({"group.min.session.timeout.ms": 1, "group.max.size": 3})
+    clients = {each.socket: each for each in (own_broker.connect() for _ in range(4))}
+    noise, admissions, errors = random.Random(1), [("", -1, None)], set()
+    for client in clients.values():
+        client.send(any_request(noise, group.name, admissions))
+    for _ in range(2000):
+        ready, _, _ = select.select(list(clients), [], [], PATIENCE_S)
+        client = clients[noise.choice(ready)]
+        reply = vars(client.receive())
+        errors.add(reply.get("error"))
+        if reply.get("member_id") and reply["error"] in (Error.NONE, Error.MEMBER_ID_REQUIRED):
+            admissions.append((reply["member_id"], reply["generation"], reply["protocol"]))
+        client.send(any_request(noise, group.name, admissions))
+    for client in clients.values():
+        client.receive()
+    assert errors >= {Error.NONE, Error.REBALANCE_IN_PROGRESS, Error.FENCED_INSTANCE_ID}
+    wait_until(lambda: group.state in ("Empty", "Dead"), "every session to end")
 
 
 @one_rig
