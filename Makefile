@@ -18,7 +18,7 @@ flags.thread := -O1 -fsanitize=thread -Wno-tsan -DMILLRACE_SANITIZED
 # The sanitizers bring their own heap.
 heap.release := -Wl,--no-as-needed -ljemalloc -Wl,--as-needed
 
-LIBRARIES := libdpdk glib-2.0 jansson sqlite3 libisal zlib liblz4 snappy libzstd
+LIBRARIES := libdpdk glib-2.0 jansson sqlite3 libisal zlib liblz4 snappy libzstd libsodium
 CC := gcc
 AR := gcc-ar
 WARNINGS := -Werror -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \

@@ -137,6 +137,7 @@ static void log_changed(void *context)
     answer_appends(partition, offsets);
     admit_again(&partition->paused);
     admit_again(&partition->retrying);
+    upkeep_plan_checkpoint(partition);
 }
 
 static void write_queued(struct task *task)
@@ -147,30 +148,6 @@ static void write_queued(struct task *task)
     /* A duplicate may have been on disk all along, and then nothing has changed. */
     if (!list_is_empty(&partition->unwritten))
         log_changed(partition);
-}
-
-static void plan_checkpoint(struct partition *partition)
-{
-    struct worker *worker = partition->worker;
-    partition->checkpoint_due_ns =
-        worker->loop.now_ns + worker->settings->checkpoint_interval_ms * MILLISECOND_NS;
-    list_append(&worker->unrecorded, &partition->unrecorded_link);
-    if (!timer_is_running(&worker->checkpoint_timer))
-        timer_start(&worker->loop.timers, &worker->checkpoint_timer, partition->checkpoint_due_ns);
-}
-
-void partitions_checkpoint(struct timer *timer)
-{
-    struct worker *worker = container_of(timer, struct worker, checkpoint_timer);
-    struct partition *partition;
-    while ((partition = list_first(&worker->unrecorded, struct partition, unrecorded_link))) {
-        if (partition->checkpoint_due_ns > worker->loop.now_ns) {
-            timer_start(&worker->loop.timers, timer, partition->checkpoint_due_ns);
-            return;
-        }
-        list_shift(&worker->unrecorded);
-        log_checkpoint(partition->log, worker->loop.wall_ms);
-    }
 }
 
 int partition_append(struct operation *operation, uint8_t *batch, bool durable,
@@ -190,8 +167,6 @@ int partition_append(struct operation *operation, uint8_t *batch, bool durable,
         loop_run_next(loop, &partition->write_task);
     else
         loop_defer(loop, PHASE_WRITE, &partition->write_task);
-    if (list_is_empty(&partition->unrecorded_link))
-        plan_checkpoint(partition);
     return OPERATION_KEPT;
 }
 
@@ -220,7 +195,7 @@ struct partition *partition_new(struct log *log)
     list_init(&partition->unwritten);
     list_init(&partition->unflushed);
     list_init(&partition->watchers);
-    list_init(&partition->unrecorded_link);
+    upkeep_links_init(&partition->upkeep);
     task_init(&partition->write_task, write_queued);
     return partition;
 }
@@ -234,11 +209,27 @@ void partition_free(struct partition *partition)
 struct log_config partition_log_config(const struct topic_config *topic,
                                        const struct settings *settings)
 {
-    return (struct log_config){.segment_bytes = topic->segment_bytes,
-                               .segment_ms = topic->segment_ms,
-                               .segment_jitter_ms = topic->segment_jitter_ms,
-                               .index_interval_bytes = topic->index_interval_bytes,
-                               .producer_expiry_ms = settings->producer_expiry_ms};
+    struct log_config config = {
+        .segment_bytes = topic->segment_bytes,
+        .segment_ms = topic->segment_ms,
+        .segment_jitter_ms = topic->segment_jitter_ms,
+        .index_interval_bytes = topic->index_interval_bytes,
+        .max_index_bytes = topic->segment_index_bytes,
+        .preallocate = topic->preallocate,
+        .producer_expiry_ms = settings->producer_expiry_ms,
+        .file_delete_delay_ms = topic->file_delete_delay_ms,
+        .retention = {.enabled = topic->expire,
+                      .ms = topic->retention_ms,
+                      .bytes = topic->retention_bytes},
+        .compaction = {.enabled = topic->compact,
+                       .tombstone_ms = topic->delete_retention_ms,
+                       .min_lag_ms = topic->min_compaction_lag_ms,
+                       .max_lag_ms = topic->max_compaction_lag_ms,
+                       .min_dirty_ratio = topic->min_cleanable_ratio},
+    };
+    _Static_assert(sizeof config.compaction.codec_levels == sizeof topic->codec_levels, "codecs");
+    memcpy(config.compaction.codec_levels, topic->codec_levels, sizeof topic->codec_levels);
+    return config;
 }
 
 static void visit_own(struct worker_call *call,
@@ -258,10 +249,12 @@ static void attach(struct worker_call *call, const struct topic *topic,
                    const struct placement *placement)
 {
     struct partition *partition = placement->partition;
-    (void)topic;
+    struct log_config config = partition_log_config(&topic->config, call->worker->settings);
+    log_reconfigure(partition->log, &config);
+    partition->worker = call->worker;
+    upkeep_add(partition, config.compaction.enabled);
     if (partition->serving)
         return;
-    partition->worker = call->worker;
     partition->leader_epoch = placement->leader_epoch;
     partition->serving = true;
     call->worker->partition_count++;
@@ -291,7 +284,7 @@ static void detach(struct worker_call *call, const struct topic *topic,
     task_cancel(&partition->write_task);
     write_queued(&partition->write_task);
     turn_all_away(partition, ERR_NOT_LEADER_OR_FOLLOWER);
-    list_remove(&partition->unrecorded_link);
+    upkeep_remove(partition);
     call->worker->partition_count--;
 
     partition->detaching = worker_call_extend(call);

@@ -54,8 +54,7 @@ struct partition {
     size_t queued_bytes;
     struct task write_task;
 
-    struct list unrecorded_link;
-    uint64_t checkpoint_due_ns;
+    struct upkeep_links upkeep;
     struct worker_call *detaching;
 };
 
@@ -82,6 +81,3 @@ void partition_stop_watching(struct operation *operation);
  * A partition that is attached already takes the settings of this version of its topic. */
 void partitions_attach(struct worker_call *call);
 void partitions_detach(struct worker_call *call);
-
-/* The worker's checkpoint timer. */
-void partitions_checkpoint(struct timer *timer);

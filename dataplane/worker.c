@@ -10,7 +10,7 @@
 #include "dataplane/connection.h"
 #include "dataplane/dataplane.h"
 #include "dataplane/net/dpdk/port.h"
-#include "dataplane/partition.h"
+#include "storage/log.h"
 #include "storage/records.h"
 
 /* The default of vm.max_map_count, less room for everything else. */
@@ -57,6 +57,16 @@ static uint32_t share_of_open_files(int worker_count)
     return greatest(least(limit.rlim_cur / 2, (rlim_t)MOST_MAPPED_FILES) / worker_count, 1U);
 }
 
+/* The limits are for all of the cleaner's threads together. */
+static struct log_cleaner share_of_cleaner(struct worker *worker)
+{
+    const struct cleaner_settings *settings = &worker->settings->cleaner;
+    int threads = greatest(settings->threads, 1);
+    return (struct log_cleaner){.executor = &worker->lanes[LANE_CLEANER].executor,
+                                .key_memory_bytes = settings->dedupe_buffer_bytes / threads,
+                                .bytes_per_second = settings->max_bytes_per_second / threads};
+}
+
 int worker_run(void *argument)
 {
     struct worker *worker = argument;
@@ -74,7 +84,10 @@ int worker_run(void *argument)
         .files = &worker->lanes[LANE_FILES].executor,
         .background = &worker->lanes[LANE_BACKGROUND].executor,
         .max_open_files = worker->max_open_files,
+        .timers = &worker->loop.timers,
+        .cleaner = share_of_cleaner(worker),
     });
+    upkeep_start(worker);
     if (worker->dataplane->port)
         worker->loop.port = port_join(worker->dataplane->port, worker->index, &worker->loop.timers);
 
@@ -101,8 +114,6 @@ struct worker *worker_new(struct dataplane *dataplane, int index, struct error *
     worker->dataplane = dataplane;
     worker->settings = settings;
     list_init(&worker->connections);
-    list_init(&worker->unrecorded);
-    worker->checkpoint_timer.expired = partitions_checkpoint;
 
     worker->max_open_files = share_of_open_files(settings->worker_count);
     size_t share_bytes = settings->memory_limit_bytes / settings->worker_count;

@@ -12,8 +12,9 @@
 #include "dataplane/helpers.h"
 #include "dataplane/holdings.h"
 #include "dataplane/net/stream.h"
+#include "dataplane/upkeep.h"
 
-enum lane { LANE_FLUSHES, LANE_FILES, LANE_BACKGROUND, LANE_COUNT };
+enum lane { LANE_FLUSHES, LANE_FILES, LANE_BACKGROUND, LANE_CLEANER, LANE_COUNT };
 
 struct worker {
     struct loop loop;
@@ -36,8 +37,7 @@ struct worker {
     int partition_count;
     struct log_host *log_host;
     uint32_t max_open_files;
-    struct list unrecorded; /* partitions with appends since their last checkpoint, oldest first */
-    struct timer checkpoint_timer;
+    struct upkeep upkeep;
 
     /* Other threads read these. */
     alignas(CACHE_LINE) struct helper_lane lanes[LANE_COUNT];

@@ -2,27 +2,9 @@
 #include "storage/batch_builder.h"
 
 #include "common/memory.h"
+#include "storage/varint.h"
 
 static const struct batch_producer NO_PRODUCER = {.id = -1, .epoch = -1, .base_sequence = -1};
-
-static uint64_t zigzag(int64_t value)
-{
-    return ((uint64_t)value << 1) ^ (uint64_t)(value >> 63);
-}
-
-static uint64_t varint_size(int64_t value)
-{
-    return (64 - __builtin_clzll(zigzag(value) | 1) + 6) / 7;
-}
-
-static uint8_t *put_varint(uint8_t *cursor, int64_t value)
-{
-    uint64_t rest = zigzag(value);
-    for (; rest >= 0x80; rest >>= 7)
-        *cursor++ = (uint8_t)rest | 0x80;
-    *cursor++ = (uint8_t)rest;
-    return cursor;
-}
 
 static uint64_t field_size(const void *bytes, uint32_t length)
 {

@@ -13,6 +13,7 @@
 /* Zeroed, it describes a new log. */
 struct checkpoint {
     int64_t start_offset;
+    int64_t clean_offset;             /* compaction has seen the keys of all below it */
     struct segment_summary *segments; /* none is empty */
     uint32_t segment_count;
     struct epochs epochs;

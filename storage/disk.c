@@ -147,9 +147,16 @@ int disk_flush(int fd)
     return -1;
 }
 
-int disk_flush_everything(int fd)
+int disk_flush_folder_of(const char *path, int fd)
 {
-    return syncfs(fd);
+    if (disk_flush_folder(path) == 0)
+        return 0;
+    return errno == EMFILE || errno == ENFILE ? syncfs(fd) : -1;
+}
+
+void disk_start_writeback(int fd, uint64_t position, uint64_t length)
+{
+    sync_file_range(fd, (off_t)position, (off_t)length, SYNC_FILE_RANGE_WRITE);
 }
 
 int64_t disk_skip_holes(int fd, uint64_t from)

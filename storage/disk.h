@@ -51,8 +51,12 @@ int disk_write_many(int fd, struct iovec *pieces, size_t count, uint64_t positio
 /* Makes the file's bytes and size durable. */
 int disk_flush(int fd);
 
-/* Makes the whole file system that holds the file durable. */
-int disk_flush_everything(int fd);
+/* Makes the folder's entries durable, also when there is no descriptor to spare. `fd` is one of its
+ * files. */
+int disk_flush_folder_of(const char *path, int fd);
+
+/* Starts to write a part of the file out, so that a later flush has little to do. */
+void disk_start_writeback(int fd, uint64_t position, uint64_t length);
 
 /* The first position from `from` on that is not in a hole; ENXIO when there is none. */
 int64_t disk_skip_holes(int fd, uint64_t from);

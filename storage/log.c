@@ -4,7 +4,7 @@
 #include "common/memory.h"
 
 /* Room for a slash and the longest name of a file in the folder. */
-enum { FILE_NAME_BYTES = 64 };
+enum { FILE_NAME_BYTES = 80 };
 
 struct log *log_new(const char *path, const struct log_config *config, struct error *error)
 {
@@ -17,6 +17,9 @@ struct log *log_new(const char *path, const struct log_config *config, struct er
     log->path = memcpy(memory_alloc(path_bytes), path, path_bytes);
     log_reconfigure(log, config);
     log->hold = log->flushing_hold = LOG_NO_MARK;
+    log->written_bytes = log->durable_bytes = log->space.stepped_bytes = LOG_FIRST_ORIGIN;
+    log->offsets.readable_bytes = LOG_FIRST_ORIGIN;
+    list_init(&log->removals);
     return log;
 }
 
@@ -40,7 +43,7 @@ static int put_away(struct log *log, struct error *error)
         return -1;
     const struct segment *active = log->active;
     if (active && active->allocated_bytes > active->summary.bytes) {
-        struct disk_path path = segment_path(log->path, active->summary.base_offset, SEGMENT_DATA);
+        struct disk_path path = segment_path(log->path, &active->summary, SEGMENT_DATA);
         if (disk_truncate(path.text, active->summary.bytes) < 0)
             return error_from_errno(error, "cannot trim %s", path.text);
     }
@@ -72,13 +75,43 @@ void log_abandon(struct log *log)
 void log_add_segment(struct log *log, struct segment *segment)
 {
     segment->log = log;
-    segment->origin = log->active ? segment_end(log->active) : 0;
+    segment->origin = log->segment_count > 0 ? segment_end(log->segments[log->segment_count - 1])
+                                             : log->written_bytes;
     log->segments = memory_resize(log->segments, log->segment_count + 1, sizeof(struct segment *));
     log->segments[log->segment_count++] = log->active = segment;
     log->folder_unflushed = true;
     log->boundary_count = 0;
     log_note_boundary(log);
     log_space_reset(log);
+}
+
+void log_replace_segments(struct log *log, uint32_t place, uint32_t count,
+                          struct segment *replacement)
+{
+    require(count > 0 && place + count <= log->segment_count);
+    struct segment **segments = log->segments;
+    uint64_t end = segment_end(segments[place + count - 1]);
+    for (uint32_t i = place; i < place + count; i++)
+        log_drop_segment(log, segments[i]);
+    uint32_t later = log->segment_count - place - count;
+    uint32_t earlier = place;
+    if (replacement) {
+        replacement->log = log;
+        segments[earlier++] = replacement;
+    }
+    memmove(segments + earlier, segments + place + count, later * sizeof(struct segment *));
+    log->segment_count = earlier + later;
+
+    /* Marks and waiting fetches count by the later bytes, so it is the earlier ones that move. */
+    for (; earlier > 0; earlier--)
+        end = segments[earlier - 1]->origin = end - segments[earlier - 1]->summary.bytes;
+    log->head_time.segment = NULL;
+    log->unrecorded = true;
+}
+
+const char *log_name(const struct log *log)
+{
+    return basename(log->path);
 }
 
 uint32_t log_segment_after(const struct log *log, int64_t offset)
@@ -102,7 +135,7 @@ void log_attach(struct log *log, struct log_host *host, int32_t leader_epoch,
     log->changed = changed;
     log->context = context;
     log->leader_epoch = leader_epoch;
-    if (epochs_begin(&log->epochs, leader_epoch, log->offsets.next) && log->active)
+    if (epochs_begin(&log->epochs, leader_epoch, log->offsets.next) && log->offsets.next > 0)
         log->unrecorded = true;
     for (uint32_t i = 0; i < log->segment_count; i++)
         if (log->segments[i]->file)
@@ -129,6 +162,8 @@ static void detach_if_idle(struct log *log)
 void log_detach(struct log *log, void (*detached)(void *context))
 {
     require(log->host && !log->detached && log->queued == 0);
+    log_cancel_compaction(log);
+    log_hurry_removals(log);
     log->detached = detached;
     detach_if_idle(log);
 }
@@ -161,6 +196,7 @@ void log_go_offline(struct log *log, const struct error *cause)
     log->queued = 0;
     log->offsets.next = log->offsets.written;
     dismiss_files(log);
+    log_cancel_compaction(log);
     log_checkpoint_resume(log);
 }
 
@@ -168,6 +204,7 @@ void log_reconfigure(struct log *log, const struct log_config *config)
 {
     require(config->segment_bytes > 0 && config->segment_bytes <= SEGMENT_MAX_BYTES);
     log->config = *config;
+    log_cancel_compaction(log);
     if (log->active)
         log_space_reset(log);
 }

@@ -16,11 +16,19 @@
 #include "common/job.h"
 #include "common/kafka_error.h"
 #include "common/slice.h"
+#include "common/timer.h"
 
 struct log;
 
 /* What the logs of one owner share: executors, the cache of open files, and scratch space. */
 struct log_host;
+
+/* Where compactions run, and what each may use. */
+struct log_cleaner {
+    struct executor *executor;
+    uint64_t key_memory_bytes;
+    double bytes_per_second; /* read and written */
+};
 
 struct log_host_options {
     struct executor *flushes;    /* an acknowledgement waits for these */
@@ -29,6 +37,8 @@ struct log_host_options {
     /* Beyond it, the least recently used are flushed and closed. Up to a quarter as many again are
      * being opened or flushed. Each is one descriptor and at most two mappings. */
     uint32_t max_open_files;
+    struct timers *timers; /* the owner's, on the monotonic clock */
+    struct log_cleaner cleaner;
 };
 
 struct log_host *log_host_new(const struct log_host_options *options);
@@ -36,12 +46,32 @@ struct log_host *log_host_new(const struct log_host_options *options);
 /* After its logs have been detached. */
 void log_host_free(struct log_host *host);
 
+enum { LOG_CODECS = 5 };
+
+struct log_retention {
+    bool enabled;
+    int64_t ms, bytes; /* negative: no limit */
+};
+
+struct log_compaction {
+    bool enabled;
+    int64_t tombstone_ms;
+    int64_t min_lag_ms, max_lag_ms;
+    double min_dirty_ratio;
+    int32_t codec_levels[LOG_CODECS];
+};
+
 struct log_config {
     uint32_t segment_bytes; /* at most INT32_MAX */
     int64_t segment_ms;
     int64_t segment_jitter_ms;
     uint32_t index_interval_bytes;
+    uint32_t max_index_bytes;
+    bool preallocate; /* a whole segment at once */
     int64_t producer_expiry_ms;
+    int64_t file_delete_delay_ms;
+    struct log_retention retention;
+    struct log_compaction compaction;
 };
 
 /* Life cycle. These four block, and run on any thread while the log is not attached. */
@@ -129,14 +159,14 @@ struct log_read {
     bool has_zstd; /* set only when asked for */
 };
 
-/* Whole batches of one segment, from the one that holds `offset` up to the high watermark, within
- * `max_bytes` but at least one. Empty from the high watermark to `written`; OFFSET_OUT_OF_RANGE
- * outside the log. It may stop a sixteenth of `max_bytes` early, where that saves a file access.
- * Release the slice on any thread. */
+/* Whole batches of one segment, from the first that has records and ends after `offset` up to the
+ * high watermark, within `max_bytes` but at least one. Empty from the high watermark to `written`;
+ * OFFSET_OUT_OF_RANGE outside the log. It may stop a sixteenth of `max_bytes` early, where that
+ * saves a file access. Release the slice on any thread. */
 int log_read(struct log *log, int64_t offset, uint32_t max_bytes, bool look_for_zstd,
              struct log_read *read);
 
-/* All -1 when there is no such record below the high watermark. */
+/* All -1 when there is no such record between the start and the high watermark. */
 struct log_found {
     int64_t offset;
     int64_t timestamp;
@@ -156,3 +186,14 @@ int log_delete_below(struct log *log, int64_t offset);
 /* In the background: flushes what is written, records the durable offset with the producers and
  * epochs, and forgets expired producers. Does nothing when there is nothing new to record. */
 void log_checkpoint(struct log *log, int64_t now_ms);
+
+/* Whether there is something to record, as there is again after a checkpoint has failed. */
+bool log_needs_checkpoint(const struct log *log);
+
+/* In the background: drops the segments that are past retention, and forgets expired producers. */
+void log_expire(struct log *log, int64_t now_ms);
+
+/* Starts a pass of compaction if one is due and none is under way, and says whether it did. `ended`
+ * is then called once, with the context of log_attach, and perhaps from log_detach. Detaching or
+ * reconfiguring the log cuts the pass short. */
+bool log_compact(struct log *log, int64_t now_ms, void (*ended)(void *context));

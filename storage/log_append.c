@@ -75,7 +75,7 @@ __attribute__((cold, noinline)) static void fail_write(struct log *log)
 {
     struct error error;
     error_from_errno(&error, "cannot write to %s",
-                     segment_path(log->path, log->active->summary.base_offset, SEGMENT_DATA).text);
+                     segment_path(log->path, &log->active->summary, SEGMENT_DATA).text);
     log_go_offline(log, &error);
 }
 

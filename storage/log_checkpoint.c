@@ -1,7 +1,8 @@
 /* Checkpoints. The owner takes a snapshot of the log as of its next offset, and asks for a flush.
  * Once that offset is durable a job trims the sealed segments, brings the index files up to date
  * and saves the snapshot. A failure loses nothing: the old checkpoint stands, and the next tries
- * again.
+ * again. The same job then saves a new start, so that the checkpoint knows the producers of what
+ * goes; it does so even when the checkpoint has failed, since that is how a full disk gets room.
  */
 #include "storage/log_private.h"
 
@@ -26,12 +27,14 @@ struct log_snapshot {
     bool submitted;
     bool failed;
     struct error error;
+    int64_t new_start;
+    bool start_failed;
 };
 
-static bool has_news(const struct log *log)
+bool log_needs_checkpoint(const struct log *log)
 {
-    return log->unrecorded || log->wanted_start > log->offsets.start ||
-           log->recorded_offset != log->offsets.next;
+    return !log->offline && (log->unrecorded || log->wanted_start > log->offsets.start ||
+                             log->recorded_offset != log->offsets.next);
 }
 
 static struct log_snapshot *take_snapshot(struct log *log)
@@ -47,9 +50,11 @@ static struct log_snapshot *take_snapshot(struct log *log)
     struct log_snapshot *snapshot = memory_new(struct log_snapshot);
     snapshot->log = log;
     snapshot->offset = log->offsets.next;
+    snapshot->new_start = greatest(log->offsets.start, log->wanted_start);
     snapshot->chores = memory_zeroed(unarchived, sizeof *snapshot->chores);
     snapshot->checkpoint = (struct checkpoint){
-        .start_offset = greatest(log->offsets.start, log->wanted_start),
+        .start_offset = log->offsets.start,
+        .clean_offset = log->clean_offset,
         .segments = memory_zeroed(count, sizeof(struct segment_summary)),
         .segment_count = count,
         .epochs = epochs_copy(&log->epochs),
@@ -75,10 +80,10 @@ static struct log_snapshot *take_snapshot(struct log *log)
 static int do_chore(const struct chore *chore, const char *folder, struct error *error)
 {
     struct segment_summary *summary = chore->summary;
-    struct disk_path path = segment_path(folder, summary->base_offset, SEGMENT_DATA);
+    struct disk_path path = segment_path(folder, summary, SEGMENT_DATA);
     if (chore->sealed && disk_truncate(path.text, summary->bytes) < 0)
         return error_from_errno(error, "cannot trim %s", path.text);
-    path = segment_path(folder, summary->base_offset, SEGMENT_INDEX);
+    path = segment_path(folder, summary, SEGMENT_INDEX);
     if (segment_index_save(path.text, summary->saved_index.count, &chore->new_entries) < 0)
         return error_from_errno(error, "cannot write %s", path.text);
     summary->saved_index = segment_index_stamp(summary->saved_index, &chore->new_entries);
@@ -93,6 +98,10 @@ static void save_snapshot(struct job *job)
         snapshot->failed = do_chore(&snapshot->chores[i], folder, &snapshot->error) < 0;
     if (!snapshot->failed)
         snapshot->failed = checkpoint_save(&snapshot->checkpoint, folder, &snapshot->error) < 0;
+    int64_t old_start = snapshot->checkpoint.start_offset;
+    if (snapshot->new_start > old_start)
+        snapshot->start_failed =
+            log_save_start(folder, old_start, snapshot->new_start, &snapshot->error) < 0;
 }
 
 static void note_chore_done(struct log *log, const struct chore *chore)
@@ -113,14 +122,15 @@ static int conclude_snapshot(struct log_snapshot *snapshot, struct error *error)
 {
     struct log *log = snapshot->log;
     bool failed = snapshot->failed;
+    int result = failed || snapshot->start_failed ? -1 : 0;
     *error = snapshot->error;
     log->snapshot = NULL;
     log->unrecorded |= failed;
     log->has_checkpoint |= !failed;
-    if (failed)
+    if (snapshot->start_failed)
         log->wanted_start = log->offsets.start;
     else
-        log->offsets.start = snapshot->checkpoint.start_offset;
+        log->offsets.start = snapshot->new_start;
     epochs_trim(&log->epochs, log->offsets.start);
     for (uint32_t i = 0; i < snapshot->chore_count; i++) {
         if (!failed)
@@ -130,7 +140,7 @@ static int conclude_snapshot(struct log_snapshot *snapshot, struct error *error)
     checkpoint_release(&snapshot->checkpoint);
     free(snapshot->chores);
     free(snapshot);
-    return failed ? -1 : 0;
+    return result;
 }
 
 static void end_snapshot(struct job *job)
@@ -138,11 +148,12 @@ static void end_snapshot(struct job *job)
     struct log_snapshot *snapshot = container_of(job, struct log_snapshot, job);
     struct log *log = snapshot->log;
     struct error error;
-    bool refused = snapshot->failed && log->wanted_start > log->offsets.start;
+    bool refused = snapshot->start_failed;
     if (conclude_snapshot(snapshot, &error) < 0)
         log_limited(&log->host->complaints, "%s; the next checkpoint tries again", error.text);
-    else if (log->segment_count > 1 && !log->segments[log->segment_count - 2]->archived)
-        log_checkpoint_begin(log); /* It rolled meanwhile. */
+    log_drop_below_start(log);
+    if (log->checkpoint_wanted)
+        log_checkpoint_begin(log);
     log_end_job(log, refused ? &log->start_setback : NULL);
 }
 
@@ -152,7 +163,7 @@ void log_checkpoint_resume(struct log *log)
     if (!snapshot || snapshot->submitted)
         return;
     if (log->offline) {
-        snapshot->failed = true;
+        snapshot->failed = snapshot->start_failed = true;
         conclude_snapshot(snapshot, &(struct error){0});
     } else if (log->offsets.durable >= snapshot->offset) {
         snapshot->submitted = true;
@@ -164,26 +175,12 @@ void log_checkpoint_resume(struct log *log)
 
 void log_checkpoint_begin(struct log *log)
 {
-    if (log->snapshot || log->offline || log->detached || !has_news(log))
+    log->checkpoint_wanted = log->snapshot;
+    if (log->snapshot || log->detached || !log_needs_checkpoint(log))
         return;
     log->snapshot = take_snapshot(log);
     log_flush_to(log, log->snapshot->offset);
     log_checkpoint_resume(log);
-}
-
-int log_delete_below(struct log *log, int64_t offset)
-{
-    if (log->offline)
-        return ERR_KAFKA_STORAGE_ERROR;
-    if (offset < 0 || offset > log->offsets.high_watermark)
-        return ERR_OFFSET_OUT_OF_RANGE;
-    if (offset <= log->offsets.start)
-        return ERR_NONE;
-    if (log_meets_setback(&log->start_setback))
-        return ERR_KAFKA_STORAGE_ERROR;
-    log->wanted_start = greatest(log->wanted_start, offset);
-    log_checkpoint_begin(log);
-    return LOG_WAIT;
 }
 
 void log_checkpoint(struct log *log, int64_t now_ms)
@@ -194,7 +191,7 @@ void log_checkpoint(struct log *log, int64_t now_ms)
 
 int log_checkpoint_now(struct log *log, struct error *error)
 {
-    if (!has_news(log))
+    if (!log_needs_checkpoint(log))
         return 0;
     struct log_snapshot *snapshot = take_snapshot(log);
     save_snapshot(&snapshot->job);

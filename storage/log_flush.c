@@ -52,10 +52,7 @@ static int flush_files(const struct log_flush *flush, const char *folder)
     for (uint32_t i = 0; i < flush->file_count; i++)
         if (disk_flush(flush->files[i]->fd) < 0)
             return -1;
-    if (!flush->with_folder || disk_flush_folder(folder) == 0)
-        return 0;
-    /* Having no descriptor to spare for the folder is no reason to go offline. */
-    return errno == EMFILE || errno == ENFILE ? disk_flush_everything(flush->files[0]->fd) : -1;
+    return flush->with_folder ? disk_flush_folder_of(folder, flush->files[0]->fd) : 0;
 }
 
 static void run_flush(struct job *job)

@@ -115,7 +115,7 @@ static int load_archived_index(struct opening *opening)
         return -1;
     }
     /* When a rebuilt index cannot be saved, as on a full disk, it serves from the heap. */
-    struct disk_path path = segment_path(log->path, summary->base_offset, SEGMENT_INDEX);
+    struct disk_path path = segment_path(log->path, summary, SEGMENT_INDEX);
     if (summary->saved_index.count == 0 && segment_index_save(path.text, 0, index) == 0) {
         summary->saved_index = segment_index_stamp(summary->saved_index, index);
         struct segment_index mapped;
@@ -132,7 +132,7 @@ static void run_opening(struct job *job)
     struct opening *opening = container_of(job, struct opening, open.job);
     const struct log *log = opening->log;
     const struct segment_summary *summary = &opening->summary;
-    struct disk_path path = segment_path(log->path, summary->base_offset, SEGMENT_DATA);
+    struct disk_path path = segment_path(log->path, summary, SEGMENT_DATA);
     uint32_t mapped_bytes = opening->archived
                                 ? summary->bytes
                                 : greatest(summary->bytes, opening->config.segment_bytes);
@@ -151,7 +151,12 @@ static void end_opening(struct job *job)
     struct segment *segment = opening->segment;
     bool failed = !opening->file;
     segment->opening = false;
-    if (failed) {
+    if (segment->dropped) {
+        if (opening->file)
+            shared_release(&opening->file->shared);
+        log_drop_segment(log, segment);
+        failed = false;
+    } else if (failed) {
         log_limited(&log->host->complaints, "%s", opening->error.text);
         segment->damaged = opening->damaged;
     } else if (opening->archived != segment->archived) {

@@ -6,7 +6,11 @@
  *     log_space.c       preallocating and rolling
  *     log_flush.c       group commit and the high watermark
  *     log_checkpoint.c  checkpoints, and archiving sealed segments
- *     log_read.c        reading by offset and by time
+ *     log_read.c        reading by offset
+ *     log_time.c        looking up times
+ *     log_start.c       moving the start: retention and DeleteRecords
+ *     log_compaction.c  choosing what to compact, and swapping in the result
+ *     log_drop.c        disposing of segments and their files
  *     log_recovery.c    opening what a stop or a crash left
  *
  * A job's `run` reads nothing of the log but its path.
@@ -30,6 +34,10 @@ struct log_host {
     struct records_reader *records;
     struct log_limit complaints;
 };
+
+/* Where the count of a log's bytes begins. Compaction may make early segments larger, and they then
+ * reach further back. */
+#define LOG_FIRST_ORIGIN (UINT64_C(1) << 60)
 
 /* A boundary between batches: an offset, and the bytes of the log that precede it. */
 struct log_mark {
@@ -68,11 +76,19 @@ struct log_space {
     uint64_t stepped_bytes;
 };
 
+/* The greatest timestamp among the records from `start` on, in a segment's first `end` bytes. */
+struct log_head_time {
+    const struct segment *segment;
+    int64_t start;
+    uint32_t end;
+    int64_t max_timestamp;
+};
+
 struct log {
     /* What every append and write touches comes first. */
     struct log_offsets offsets;
     uint64_t written_bytes;
-    struct segment *active; /* NULL until the first append */
+    struct segment *active; /* the last, or NULL when the next append has to make one */
     struct iovec *queue;
     uint32_t queued, queue_capacity;
     struct log_host *host;
@@ -102,8 +118,16 @@ struct log {
     int64_t recorded_offset;       /* by the last snapshot */
     bool unrecorded;               /* something other than that offset has changed since */
     bool has_checkpoint;
-    int64_t wanted_start; /* which the next snapshot makes durable */
+    bool checkpoint_wanted; /* when the one under way has ended */
+    int64_t wanted_start;   /* which the next snapshot makes durable */
     enum setback start_setback;
+    struct log_head_time head_time;
+    struct list removals; /* of dropped files, whose time has not come */
+
+    struct log_pass *pass;    /* the compaction under way */
+    int64_t clean_offset;     /* compaction has seen the keys of all below it */
+    int64_t clean_goal;       /* where it was to get, if the keys had fitted in memory */
+    int64_t compact_after_ms; /* following a failure */
 
     uint32_t jobs;
     void (*detached)(void *context); /* set while detaching */
@@ -116,6 +140,13 @@ struct log *log_new(const char *path, const struct log_config *config, struct er
 
 /* Makes `segment` the active one. */
 void log_add_segment(struct log *log, struct segment *segment);
+
+/* Puts `replacement`, or nothing if that is NULL, in the place of `count` sealed segments. */
+void log_replace_segments(struct log *log, uint32_t place, uint32_t count,
+                          struct segment *replacement);
+
+/* "topic-0". */
+const char *log_name(const struct log *log);
 
 /* The place of the first segment that ends after `offset`; segment_count when none does. */
 uint32_t log_segment_after(const struct log *log, int64_t offset);
@@ -174,6 +205,9 @@ int log_make_room(struct log *log, const uint8_t *batch, int64_t now_ms);
 /* Sets what depends on which segment is active. */
 void log_space_reset(struct log *log);
 
+/* Leaves the log without an active segment, unless that is empty or in use. Says whether it did. */
+bool log_seal(struct log *log);
+
 /* log_flush.c */
 
 void log_update_high_watermark(struct log *log);
@@ -187,7 +221,7 @@ int log_flush_now(struct log *log, struct error *error);
 
 /* log_checkpoint.c */
 
-/* Starts a checkpoint, unless one is under way or there is nothing new. */
+/* Starts a checkpoint, now or after the one under way, unless there is nothing new. */
 void log_checkpoint_begin(struct log *log);
 
 /* After a flush, or going offline: saves or drops the snapshot that waited for it. */
@@ -195,3 +229,26 @@ void log_checkpoint_resume(struct log *log);
 
 /* Checkpoints a log that is flushed and not attached. Blocks. */
 int log_checkpoint_now(struct log *log, struct error *error);
+
+/* log_start.c */
+
+#define LOG_START_SUFFIX ".start"
+
+/* Records the start in the name of an empty file, which a full disk has room for. Blocks. */
+int log_save_start(const char *folder, int64_t old_start, int64_t start, struct error *error);
+
+/* Drops the segments that lie below the start, unless a job is using them. */
+void log_drop_below_start(struct log *log);
+
+/* log_compaction.c */
+
+/* Makes the pass under way, if any, end soon. */
+void log_cancel_compaction(struct log *log);
+
+/* log_drop.c */
+
+/* Frees a segment that has left the log, and has its files removed. */
+void log_drop_segment(struct log *log, struct segment *segment);
+
+/* Removes now the files that were waiting for their time. */
+void log_hurry_removals(struct log *log);

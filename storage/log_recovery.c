@@ -3,6 +3,9 @@
  * The first half only looks: it checks the files against the checkpoint, and replays the batches
  * above it until one is not sound. The second half cuts what follows and flushes what stays. It
  * removes only what the first half would reject again, so a crash at any point of it is harmless.
+ *
+ * A checkpoint may be older than a compaction or a move of the start. The files' names then
+ * prevail.
  */
 #include "storage/log_private.h"
 
@@ -10,131 +13,42 @@
 
 #include "common/clock.h"
 #include "common/memory.h"
-#include "storage/checkpoint.h"
+#include "storage/log_files.h"
 
 /* The batches from the last index entry to the checkpoint are read whole when they are this few
  * bytes, and otherwise only their headers. */
 enum { END_CHECK_BYTES = 64 * KIB };
 
-struct found_file {
-    int64_t base_offset;
-    uint32_t bytes;
-    bool torn; /* what is to be cut off is not all zeros */
-};
-
 /* files[i] is the file of the log's segment i, and those beyond the last segment are to go. */
 struct recovery {
     struct log *log;
     struct error *error;
+    struct log_files found;
     struct found_file *files;
     uint32_t file_count;
-    int64_t last_indexed; /* the greatest base offset that has an index file, or -1 */
+    struct checkpoint checkpoint;
     enum checkpoint_state state;
     struct segment_reader reader;
     int64_t now_ms;
 };
 
-static struct disk_path data_path(const struct recovery *recovery, int64_t base_offset)
+static struct disk_path data_path(const struct recovery *recovery, struct segment_name name)
 {
-    return segment_path(recovery->log->path, base_offset, SEGMENT_DATA);
+    return segment_named_path(recovery->log->path, name, SEGMENT_DATA);
 }
 
-static void note_file(const char *name, void *context)
-{
-    struct recovery *recovery = context;
-    recovery->last_indexed =
-        greatest(recovery->last_indexed, segment_parse_name(name, SEGMENT_INDEX));
-    int64_t base_offset = segment_parse_name(name, SEGMENT_DATA);
-    if (base_offset < 0)
-        return;
-    recovery->files =
-        memory_resize(recovery->files, recovery->file_count + 1, sizeof *recovery->files);
-    recovery->files[recovery->file_count++] = (struct found_file){.base_offset = base_offset};
-}
-
-static int compare_files(const void *left, const void *right)
-{
-    const struct found_file *a = left, *b = right;
-    return (a->base_offset > b->base_offset) - (a->base_offset < b->base_offset);
-}
-
-static int list_files(struct recovery *recovery)
-{
-    if (disk_list(recovery->log->path, note_file, recovery) < 0)
-        return error_from_errno(recovery->error, "cannot list %s", recovery->log->path);
-    if (recovery->file_count > 1)
-        qsort(recovery->files, recovery->file_count, sizeof *recovery->files, compare_files);
-    for (uint32_t i = 0; i < recovery->file_count; i++) {
-        struct disk_path path = data_path(recovery, recovery->files[i].base_offset);
-        int64_t size = disk_size(path.text);
-        if (size < 0)
-            return error_from_errno(recovery->error, "cannot examine %s", path.text);
-        if (size > SEGMENT_MAX_BYTES)
-            return error_set(recovery->error, "%s is too large to be a segment; move it away",
-                             path.text);
-        recovery->files[i].bytes = size;
-    }
-    return 0;
-}
-
-static int report_missing(struct recovery *recovery, int64_t offset)
+static int report_missing(struct recovery *recovery, struct segment_name name)
 {
     return error_set(recovery->error,
                      "%s is missing, and with it the records from offset %" PRId64
                      "; restore the partition from a backup",
-                     data_path(recovery, offset).text, offset);
-}
-
-static int adopt_segment(struct recovery *recovery, const struct segment_summary *summary)
-{
-    struct log *log = recovery->log;
-    if (log->segment_count == recovery->file_count)
-        return report_missing(recovery, summary->base_offset);
-    const struct found_file *file = &recovery->files[log->segment_count];
-    if (file->base_offset > summary->base_offset)
-        return report_missing(recovery, summary->base_offset);
-    if (file->base_offset < summary->base_offset)
-        return error_set(recovery->error, "%s is no segment of this log; move it away",
-                         data_path(recovery, file->base_offset).text);
-    if (file->bytes < summary->bytes)
-        return error_set(recovery->error,
-                         "%s has %" PRIu32 " bytes, but %" PRIu32
-                         " were flushed, up to offset %" PRId64
-                         "; restore the partition from a backup",
-                         data_path(recovery, file->base_offset).text, file->bytes, summary->bytes,
-                         summary->next_offset);
-    if (log->active)
-        log->active->archived = true;
-    log_add_segment(log, segment_new(*summary));
-    return 0;
-}
-
-static int adopt_checkpoint(struct recovery *recovery)
-{
-    struct log *log = recovery->log;
-    struct checkpoint checkpoint;
-    recovery->state = checkpoint_load(&checkpoint, log->path, recovery->error);
-    if (recovery->state == CHECKPOINT_UNREADABLE)
-        return -1;
-    if (recovery->state == CHECKPOINT_DAMAGED)
-        log_warning("%s/" CHECKPOINT_NAME " is damaged; reading the whole log", log->path);
-    log->has_checkpoint = recovery->state == CHECKPOINT_SOUND;
-    log->offsets.start = checkpoint.start_offset;
-    log->epochs = checkpoint.epochs;
-    log->producers = checkpoint.producers;
-    int result = 0;
-    for (uint32_t i = 0; i < checkpoint.segment_count && result == 0; i++)
-        result = adopt_segment(recovery, &checkpoint.segments[i]);
-    free(checkpoint.segments);
-    log->recorded_offset = log->active ? log->active->summary.next_offset : log->offsets.start;
-    log->offsets.next = log->recorded_offset;
-    return result;
+                     data_path(recovery, name).text, name.base_offset);
 }
 
 /* Starts the reader on a file, whose descriptor the caller closes. */
 static int start_reading(struct recovery *recovery, const struct found_file *file)
 {
-    struct disk_path path = data_path(recovery, file->base_offset);
+    struct disk_path path = data_path(recovery, file->name);
     int fd = disk_open(path.text, DISK_EXISTING);
     if (fd < 0)
         return error_from_errno(recovery->error, "cannot open %s", path.text);
@@ -142,11 +56,11 @@ static int start_reading(struct recovery *recovery, const struct found_file *fil
     return fd;
 }
 
-static int report_damage(struct recovery *recovery, int64_t base_offset, uint32_t position,
+static int report_damage(struct recovery *recovery, struct segment_name name, uint32_t position,
                          int64_t offset)
 {
-    return segment_reader_explain(&recovery->reader, data_path(recovery, base_offset).text,
-                                  position, offset, recovery->error);
+    return segment_reader_explain(&recovery->reader, data_path(recovery, name).text, position,
+                                  offset, recovery->error);
 }
 
 /* Checks that the data ends where and how the checkpoint says. */
@@ -163,7 +77,7 @@ static int check_end(struct recovery *recovery, int fd, struct segment_index_ent
         bool is_last = batch && position + batch_size(batch) == summary->bytes;
         if (!batch || batch_base_offset(batch) < offset ||
             (is_last && batch_next_offset(batch) != summary->next_offset))
-            return report_damage(recovery, summary->base_offset, position, offset);
+            return report_damage(recovery, segment_name_of(summary), position, offset);
         offset = batch_next_offset(batch);
         position += batch_size(batch);
     }
@@ -193,23 +107,141 @@ static int resume_segment(struct recovery *recovery)
     return result;
 }
 
-/* The CRC leaves out the base offset, so only the expected one shows that it is sound. */
+/* The CRC leaves out the base offset, so only the expected one shows that it is sound. Compaction
+ * leaves gaps, but its files were flushed before they got their names. */
 static void replay_batches(struct recovery *recovery)
 {
     struct log *log = recovery->log;
     struct segment *segment = log->active;
     for (;;) {
         const uint8_t *batch = segment_reader_batch(&recovery->reader, segment->summary.bytes);
-        if (!batch || batch_base_offset(batch) != log->offsets.next ||
-            !segment_reaches(segment, batch_next_offset(batch)))
+        if (!batch || !segment_reaches(segment, batch_next_offset(batch)))
+            return;
+        int64_t offset = batch_base_offset(batch);
+        if (offset < log->offsets.next ||
+            (offset > log->offsets.next && segment->summary.generation == 0))
             return;
         segment_add(segment, batch, log->config.index_interval_bytes, recovery->now_ms);
         log_note_boundary(log);
-        epochs_begin(&log->epochs, batch_leader_epoch(batch), log->offsets.next);
+        log->offsets.next = batch_next_offset(batch);
+        if (offset < log->recorded_offset)
+            continue;
+        epochs_begin(&log->epochs, batch_leader_epoch(batch), offset);
         producers_record(&log->producers, producers_find(&log->producers, batch_producer_id(batch)),
                          batch, recovery->now_ms);
-        log->offsets.next = batch_next_offset(batch);
     }
+}
+
+/* The indexes of a whole log may not fit in memory. Their files are checked on use. */
+static void archive_replayed(struct segment *segment)
+{
+    segment->summary.saved_index =
+        segment_index_stamp(segment->summary.saved_index, &segment->index);
+    segment_index_release(&segment->index);
+    segment->archived = true;
+}
+
+static void begin_segment(struct recovery *recovery, struct segment_name name)
+{
+    struct log *log = recovery->log;
+    if (log->active && !log->has_checkpoint)
+        archive_replayed(log->active);
+    log->unrecorded |= log->segment_count > 0;
+    struct segment_summary summary = segment_summary_empty(name.base_offset);
+    summary.generation = name.generation;
+    log_add_segment(log, segment_new(summary));
+}
+
+/* Adds a cleaned segment that the checkpoint does not know. It must be sound to its end. */
+static int replay_cleaned(struct recovery *recovery, const struct found_file *file)
+{
+    struct log *log = recovery->log;
+    int fd = start_reading(recovery, file);
+    if (fd < 0)
+        return -1;
+    begin_segment(recovery, file->name);
+    replay_batches(recovery);
+    disk_close(fd);
+    struct segment *segment = g_steal_pointer(&log->active);
+    if (segment->summary.bytes != file->bytes || log->offsets.next != file->name.next_offset)
+        return report_damage(recovery, file->name, segment->summary.bytes, log->offsets.next);
+    archive_replayed(segment);
+    log->unrecorded = true;
+    return 0;
+}
+
+static int adopt_segment(struct recovery *recovery, const struct segment_summary *summary)
+{
+    struct log *log = recovery->log;
+    struct segment_name name = segment_name_of(summary);
+    if (log->segment_count == recovery->file_count)
+        return report_missing(recovery, name);
+    const struct found_file *file = &recovery->files[log->segment_count];
+    if (file->name.base_offset < name.base_offset)
+        return error_set(recovery->error, "%s is no segment of this log; move it away",
+                         data_path(recovery, file->name).text);
+    if (file->name.base_offset > name.base_offset || file->name.generation < name.generation)
+        return report_missing(recovery, name);
+    if (log->active)
+        log->active->archived = true;
+    log->offsets.next = name.base_offset;
+    if (file->name.generation > name.generation)
+        return replay_cleaned(recovery, file);
+    if (file->bytes < summary->bytes)
+        return error_set(recovery->error,
+                         "%s has %" PRIu32 " bytes, but %" PRIu32
+                         " were flushed, up to offset %" PRId64
+                         "; restore the partition from a backup",
+                         data_path(recovery, file->name).text, file->bytes, summary->bytes,
+                         summary->next_offset);
+    log_add_segment(log, segment_new(*summary));
+    log->offsets.next = summary->next_offset;
+    if (name.generation > 0)
+        g_steal_pointer(&log->active)->archived = true;
+    return 0;
+}
+
+static int adopt_segments(struct recovery *recovery)
+{
+    struct log *log = recovery->log;
+    const struct checkpoint *checkpoint = &recovery->checkpoint;
+    for (uint32_t i = 0; i < checkpoint->segment_count; i++) {
+        const struct segment_summary *summary = &checkpoint->segments[i];
+        if (summary->next_offset > log->offsets.next && adopt_segment(recovery, summary) < 0)
+            return -1;
+        if (log->segment_count == 0)
+            continue;
+        /* A cleaned segment has the times of those that it replaced. */
+        struct segment_summary *adopted = &log->segments[log->segment_count - 1]->summary;
+        adopted->first_append_ms = least(adopted->first_append_ms, summary->first_append_ms);
+        adopted->last_append_ms = summary->last_append_ms;
+    }
+    return 0;
+}
+
+static int adopt_checkpoint(struct recovery *recovery)
+{
+    struct log *log = recovery->log;
+    struct checkpoint *checkpoint = &recovery->checkpoint;
+    if (recovery->state == CHECKPOINT_DAMAGED)
+        log_warning("%s/" CHECKPOINT_NAME " is damaged; reading the whole log", log->path);
+    log->has_checkpoint = recovery->state == CHECKPOINT_SOUND;
+    log->recorded_offset = checkpoint->segment_count > 0
+                               ? checkpoint->segments[checkpoint->segment_count - 1].next_offset
+                               : checkpoint->start_offset;
+    log->clean_offset = checkpoint->clean_offset;
+    log->offsets.start = log->offsets.next = recovery->found.start_offset;
+    if (recovery->file_count > 0)
+        log->offsets.next = least(log->offsets.next, recovery->files[0].name.base_offset);
+
+    log->epochs = checkpoint->epochs;
+    log->producers = checkpoint->producers;
+    /* Batches that it never saw are gone, so its sequences would refuse the right ones. */
+    if (log->offsets.next > log->recorded_offset)
+        producers_release(&log->producers);
+    checkpoint->epochs = (struct epochs){0};
+    checkpoint->producers = (struct producers){0};
+    return adopt_segments(recovery);
 }
 
 /* Replays the rest of the active segment's file; for that and any other, sees what would be cut. */
@@ -217,7 +249,7 @@ static int examine_file(struct recovery *recovery, uint32_t place)
 {
     struct log *log = recovery->log;
     struct found_file *file = &recovery->files[place];
-    struct segment_summary nothing = segment_summary_empty(file->base_offset);
+    struct segment_summary nothing = segment_summary_empty(file->name.base_offset);
     const struct segment_summary *kept =
         place < log->segment_count ? &log->segments[place]->summary : &nothing;
     if (kept->bytes == file->bytes)
@@ -225,12 +257,12 @@ static int examine_file(struct recovery *recovery, uint32_t place)
     int fd = start_reading(recovery, file);
     if (fd < 0)
         return -1;
-    if (place + 1 == log->segment_count)
+    if (place + 1 == log->segment_count && log->active)
         replay_batches(recovery);
     file->torn = !segment_reader_is_blank(&recovery->reader, kept->bytes);
     disk_close(fd);
     if (recovery->reader.failure)
-        return report_damage(recovery, file->base_offset, kept->bytes, kept->next_offset);
+        return report_damage(recovery, file->name, kept->bytes, kept->next_offset);
     return 0;
 }
 
@@ -238,47 +270,45 @@ static int examine_file(struct recovery *recovery, uint32_t place)
 static int report_break(struct recovery *recovery)
 {
     const struct log *log = recovery->log;
+    struct segment_name next = {.base_offset = log->offsets.next};
     if (!log->active)
-        return report_missing(recovery, log->offsets.next);
+        return report_missing(recovery, next);
     const struct segment_summary *summary = &log->active->summary;
     if (summary->bytes > 0 && summary->bytes == recovery->files[log->segment_count - 1].bytes)
-        return report_missing(recovery, log->offsets.next);
-    return report_damage(recovery, summary->base_offset, summary->bytes, log->offsets.next);
+        return report_missing(recovery, next);
+    return report_damage(recovery, segment_name_of(summary), summary->bytes, log->offsets.next);
 }
 
-static void begin_segment(struct recovery *recovery)
+/* An index is written only once its segment has been flushed. */
+static bool has_index_beyond_end(const struct recovery *recovery)
 {
-    struct log *log = recovery->log;
-    struct segment *sealed = log->active;
-    if (sealed && !log->has_checkpoint) {
-        /* The indexes of a whole log may not fit in memory. Their files are checked on use. */
-        sealed->summary.saved_index =
-            segment_index_stamp(sealed->summary.saved_index, &sealed->index);
-        segment_index_release(&sealed->index);
-        sealed->archived = true;
+    const struct log *log = recovery->log;
+    int64_t end = greatest(log->offsets.next, log->offsets.start);
+    for (guint i = 0; i < recovery->found.indexes->len; i++) {
+        int64_t offset = g_array_index(recovery->found.indexes, struct segment_name, i).base_offset;
+        if (offset >= end && !(log->active && offset == log->active->summary.base_offset))
+            return true;
     }
-    log->unrecorded |= sealed != NULL;
-    log_add_segment(log, segment_new(segment_summary_empty(log->offsets.next)));
+    return false;
 }
 
 static int examine_files(struct recovery *recovery)
 {
     struct log *log = recovery->log;
     for (uint32_t place = 0; place < recovery->file_count; place++) {
-        if (place == log->segment_count) {
-            /* A crash never leaves a second segment without a checkpoint. */
-            if (recovery->files[place].base_offset == log->offsets.next)
-                begin_segment(recovery);
-            else if (!log->has_checkpoint)
-                return report_break(recovery);
-        }
-        if (examine_file(recovery, place) < 0)
+        const struct found_file *file = &recovery->files[place];
+        bool follows = place == log->segment_count && file->name.base_offset == log->offsets.next;
+        bool is_cleaned = file->name.generation > 0;
+        /* A crash never leaves a second segment without a checkpoint, nor tears a cleaned one. */
+        if (place >= log->segment_count && !follows && (!log->has_checkpoint || is_cleaned))
+            return report_break(recovery);
+        if (follows && !is_cleaned)
+            begin_segment(recovery, file->name);
+        if ((follows && is_cleaned ? replay_cleaned(recovery, file)
+                                   : examine_file(recovery, place)) < 0)
             return -1;
     }
-    /* An index is written only once its segment has been flushed. */
-    if (recovery->last_indexed > (log->active ? log->active->summary.base_offset : -1))
-        return report_break(recovery);
-    return 0;
+    return has_index_beyond_end(recovery) ? report_break(recovery) : 0;
 }
 
 static int remove_later_files(struct recovery *recovery)
@@ -286,7 +316,7 @@ static int remove_later_files(struct recovery *recovery)
     const struct log *log = recovery->log;
     for (uint32_t place = recovery->file_count; place > log->segment_count; place--) {
         const struct found_file *file = &recovery->files[place - 1];
-        struct disk_path path = data_path(recovery, file->base_offset);
+        struct disk_path path = data_path(recovery, file->name);
         if (file->torn)
             log_warning("removing %s, which follows a torn tail at offset %" PRId64, path.text,
                         log->offsets.next);
@@ -301,7 +331,7 @@ static int settle_segment(struct recovery *recovery, uint32_t place)
     const struct found_file *file = &recovery->files[place];
     struct segment *segment = recovery->log->segments[place];
     const struct segment_summary *summary = &segment->summary;
-    struct disk_path path = data_path(recovery, file->base_offset);
+    struct disk_path path = data_path(recovery, file->name);
     if (file->torn)
         log_warning("cutting a torn tail off %s at offset %" PRId64 " (byte %" PRIu32 ")",
                     path.text, summary->next_offset, summary->bytes);
@@ -318,21 +348,44 @@ static int settle_segment(struct recovery *recovery, uint32_t place)
     return result < 0 ? error_from_errno(recovery->error, "cannot flush %s", path.text) : 0;
 }
 
+/* What is left ends below the start, so the log begins afresh there. */
+static void skip_to_start(struct recovery *recovery)
+{
+    struct log *log = recovery->log;
+    log->active = NULL;
+    log->offsets.next = log->offsets.start;
+    producers_release(&log->producers);
+    for (; log->segment_count > 0; log->segment_count--) {
+        recovery->files[log->segment_count - 1].torn = false;
+        segment_free(log->segments[log->segment_count - 1]);
+    }
+}
+
 static int settle(struct recovery *recovery)
 {
     struct log *log = recovery->log;
+    if (log->offsets.next < log->offsets.start)
+        skip_to_start(recovery);
     if (remove_later_files(recovery) < 0)
         return -1;
     for (uint32_t place = 0; place < log->segment_count; place++)
         if (settle_segment(recovery, place) < 0)
             return -1;
-    if ((recovery->file_count > log->segment_count || log->offsets.next > log->recorded_offset) &&
-        disk_flush_folder(log->path) < 0)
+    /* A name that is believed here, or that makes another file a leftover, must be durable. */
+    bool names_are_new = recovery->file_count > log->segment_count ||
+                         log->offsets.next > log->recorded_offset ||
+                         log->offsets.start > recovery->checkpoint.start_offset ||
+                         recovery->found.leftovers->len > 0;
+    if (names_are_new && disk_flush_folder(log->path) < 0)
         return error_from_errno(recovery->error, "cannot flush %s", log->path);
+    if (log_files_tidy(&recovery->found, recovery->error) < 0)
+        return -1;
 
+    epochs_trim(&log->epochs, log->offsets.start);
     log->offsets.written = log->offsets.durable = log->offsets.next;
-    log->written_bytes = log->durable_bytes = log->active ? segment_end(log->active) : 0;
-    log->space.stepped_bytes = log->written_bytes;
+    if (log->segment_count > 0)
+        log->written_bytes = segment_end(log->segments[log->segment_count - 1]);
+    log->space.stepped_bytes = log->durable_bytes = log->written_bytes;
     log_update_high_watermark(log);
 
     /* Batches replayed within one segment can wait for the next checkpoint. A full disk must not
@@ -344,18 +397,33 @@ static int settle(struct recovery *recovery)
     return 0;
 }
 
+static int recover(struct recovery *recovery)
+{
+    struct log *log = recovery->log;
+    if (log_files_list(&recovery->found, log->path, &recovery->checkpoint, recovery->error) < 0)
+        return -1;
+    recovery->files = (struct found_file *)recovery->found.segments->data;
+    recovery->file_count = recovery->found.segments->len;
+    if (adopt_checkpoint(recovery) < 0 || (log->active && resume_segment(recovery) < 0) ||
+        examine_files(recovery) < 0)
+        return -1;
+    return settle(recovery);
+}
+
 struct log *log_open(const char *path, const struct log_config *config, struct error *error)
 {
     struct log *log = log_new(path, config, error);
     if (!log)
         return NULL;
-    struct recovery recovery = {
-        .log = log, .error = error, .last_indexed = -1, .now_ms = clock_wall_ms()};
-    bool failed = list_files(&recovery) < 0 || adopt_checkpoint(&recovery) < 0 ||
-                  (log->active && resume_segment(&recovery) < 0) || examine_files(&recovery) < 0 ||
-                  settle(&recovery) < 0;
+    struct recovery recovery = {.log = log, .error = error, .now_ms = clock_wall_ms()};
+    recovery.state = checkpoint_load(&recovery.checkpoint, path, error);
+    bool failed = recovery.state == CHECKPOINT_UNREADABLE;
+    if (!failed) {
+        failed = recover(&recovery) < 0;
+        log_files_release(&recovery.found);
+    }
+    checkpoint_release(&recovery.checkpoint);
     segment_reader_release(&recovery.reader);
-    free(recovery.files);
     if (!failed)
         return log;
     log_abandon(log);

@@ -52,7 +52,7 @@ static int allocate(struct space_job *job, int fd, const char *path)
 static void run_extension(struct job *base)
 {
     struct space_job *job = container_of(base, struct space_job, open.job);
-    struct disk_path path = segment_path(job->log->path, job->base_offset, SEGMENT_DATA);
+    struct disk_path path = segment_offset_path(job->log->path, job->base_offset, SEGMENT_DATA);
     int fd = disk_open(path.text, DISK_EXISTING);
     if (fd < 0) {
         error_from_errno(&job->error, "cannot open %s", path.text);
@@ -71,7 +71,7 @@ static void run_roll(struct job *base)
     /* Recovery cuts whole segments only on a checkpoint's word, so one precedes the second. */
     if (job->first_checkpoint && checkpoint_save_first(log->path, &job->error) < 0)
         return;
-    struct disk_path path = segment_path(log->path, job->base_offset, SEGMENT_DATA);
+    struct disk_path path = segment_offset_path(log->path, job->base_offset, SEGMENT_DATA);
     job->file =
         segment_file_open(path.text, DISK_EMPTIED, job->mapped_bytes, job->closer, &job->error);
     if (job->file && allocate(job, job->file->fd, path.text) == 0) {
@@ -105,7 +105,7 @@ static void end_extension(struct job *base)
 
 static void switch_segment(struct log *log, const struct space_job *job)
 {
-    bool seals = log->active;
+    bool seals = log->segment_count > 0;
     log_write_queue(log);
     struct segment *segment = segment_new(segment_summary_empty(job->base_offset));
     segment->file = job->file;
@@ -133,7 +133,7 @@ static void end_roll(struct job *base)
 static void adapt_step(struct log *log, int64_t now_ms)
 {
     struct log_space *space = &log->space;
-    uint64_t total_bytes = log->active ? segment_end(log->active) : 0;
+    uint64_t total_bytes = log->active ? segment_end(log->active) : log->written_bytes;
     uint64_t bytes = total_bytes - space->stepped_bytes;
     uint64_t elapsed_ms = greatest(now_ms - space->stepped_ms, (int64_t)1);
     uint64_t step = least(bytes * STEP_MS / elapsed_ms, bytes * STEP_GROWTH);
@@ -152,7 +152,8 @@ static struct space_job *new_space_job(struct log *log, uint32_t allocated_bytes
     job->log = log;
     job->allocated_bytes = allocated_bytes;
     job->needed_bytes = needed_bytes;
-    job->wanted_bytes = least(wanted_bytes, log->config.segment_bytes);
+    job->wanted_bytes = log->config.preallocate ? log->config.segment_bytes
+                                                : least(wanted_bytes, log->config.segment_bytes);
     log->space.busy = true;
     log->jobs++;
     return job;
@@ -168,7 +169,7 @@ static int roll(struct log *log, uint32_t batch_bytes, int64_t now_ms)
         job->open.job = (struct job){.run = run_roll, .done = end_roll};
         job->base_offset = log->offsets.next;
         job->mapped_bytes = log->config.segment_bytes;
-        job->first_checkpoint = log->active && !log->has_checkpoint;
+        job->first_checkpoint = log->segment_count > 0 && !log->has_checkpoint;
         job->closer = log->host->options.background;
         log_host_submit_open(log->host, &job->open);
     }
@@ -204,6 +205,14 @@ static bool is_too_old(const struct log *log, const uint8_t *batch, int64_t now_
            timestamp - summary->first_timestamp > log->space.roll_age_ms;
 }
 
+static bool index_is_full(const struct log *log)
+{
+    const struct segment *active = log->active;
+    return (uint64_t)(active->index.count + 1) * SEGMENT_INDEX_ENTRY_BYTES >
+               log->config.max_index_bytes &&
+           segment_indexes_next(active, log->config.index_interval_bytes);
+}
+
 static bool must_roll(const struct log *log, const uint8_t *batch, int64_t now_ms)
 {
     const struct segment *active = log->active;
@@ -213,7 +222,7 @@ static bool must_roll(const struct log *log, const uint8_t *batch, int64_t now_m
         return false;
     return active->summary.bytes + batch_size(batch) > log->config.segment_bytes ||
            !segment_reaches(active, log->offsets.next + batch_last_offset_delta(batch) + 1) ||
-           is_too_old(log, batch, now_ms);
+           is_too_old(log, batch, now_ms) || index_is_full(log);
 }
 
 int log_make_room(struct log *log, const uint8_t *batch, int64_t now_ms)
@@ -242,8 +251,20 @@ int log_make_room(struct log *log, const uint8_t *batch, int64_t now_ms)
 void log_space_reset(struct log *log)
 {
     /* The jitter comes from the file's name, so it differs between logs and outlives a restart. */
-    struct disk_path path = segment_path(log->path, log->active->summary.base_offset, SEGMENT_DATA);
-    int64_t range_ms = least(log->config.segment_jitter_ms, log->config.segment_ms);
+    struct disk_path path = segment_path(log->path, &log->active->summary, SEGMENT_DATA);
+    int64_t age_ms = log->config.segment_ms;
+    if (log->config.compaction.enabled)
+        age_ms = least(age_ms, log->config.compaction.max_lag_ms);
+    int64_t range_ms = least(log->config.segment_jitter_ms, age_ms);
     int64_t jitter_ms = range_ms > 0 ? checksum_crc32c(path.text, strlen(path.text)) % range_ms : 0;
-    log->space.roll_age_ms = log->config.segment_ms - jitter_ms;
+    log->space.roll_age_ms = age_ms - jitter_ms;
+}
+
+bool log_seal(struct log *log)
+{
+    if (!log->active || log->active->summary.bytes == 0 || log->space.busy || log->queued > 0)
+        return false;
+    log->active = NULL;
+    log->unrecorded = true;
+    return true;
 }

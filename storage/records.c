@@ -254,35 +254,40 @@ void records_reader_rest(struct records_reader *reader)
     compressor_rest(reader->compressor);
 }
 
-static bool find_time(struct records_cursor cursor, const uint8_t *batch, int64_t timestamp,
-                      struct record_time *found)
+static bool find_time(struct records_cursor cursor, const uint8_t *batch,
+                      struct records_query query, struct record_time *found)
 {
+    bool has_one = false;
     bool stamped = batch_attributes(batch) & BATCH_LOG_APPEND_TIME;
     struct record_outline record;
     for (int32_t left = batch_record_count(batch); left > 0 && cursor_record(&cursor, &record);
          left--) {
         int64_t own = stamped ? batch_max_timestamp(batch)
                               : timestamp_of(batch_base_timestamp(batch), &record);
-        if (own >= timestamp) {
-            *found = (struct record_time){batch_base_offset(batch) + record.offset_delta, own};
-            return true;
-        }
+        int64_t offset = batch_base_offset(batch) + record.offset_delta;
+        if (own < query.timestamp || offset < query.from_offset ||
+            (has_one && own <= found->timestamp))
+            continue;
+        *found = (struct record_time){offset, own};
+        has_one = true;
+        if (!query.greatest)
+            break;
     }
-    return false;
+    return has_one;
 }
 
-bool records_find_time(struct records_reader *reader, const uint8_t *batch, int64_t timestamp,
-                       struct record_time *found)
+bool records_find_time(struct records_reader *reader, const uint8_t *batch,
+                       struct records_query query, struct record_time *found)
 {
     if (batch_size(batch) < BATCH_HEADER_BYTES || batch_codec(batch) > CODEC_ZSTD ||
-        batch_max_timestamp(batch) < timestamp)
+        batch_max_timestamp(batch) < query.timestamp)
         return false;
     if (batch_codec(batch) == CODEC_NONE)
-        return find_time(cursor_open_plain(batch), batch, timestamp, found);
+        return find_time(cursor_open_plain(batch), batch, query, found);
 
     uint64_t bytes_left = UINT64_MAX; /* it was within the limit when it was stored */
     bool has_one = find_time(cursor_open_compressed(reader->decompressor, batch, &bytes_left),
-                             batch, timestamp, found);
+                             batch, query, found);
     decompressor_finish(reader->decompressor);
     return has_one;
 }

@@ -53,7 +53,13 @@ struct record_time {
     int64_t timestamp;
 };
 
-/* The first record at or after `timestamp` in a whole stored batch. False when there is none, or
- * the records cannot be read. */
-bool records_find_time(struct records_reader *reader, const uint8_t *batch, int64_t timestamp,
-                       struct record_time *found);
+struct records_query {
+    int64_t from_offset; /* earlier records do not count */
+    int64_t timestamp;
+    bool greatest; /* of those at or after `timestamp`, the first with the greatest time */
+};
+
+/* The first record at or after a time in a whole stored batch. False when there is none, or the
+ * records cannot be read. */
+bool records_find_time(struct records_reader *reader, const uint8_t *batch,
+                       struct records_query query, struct record_time *found);

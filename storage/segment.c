@@ -11,20 +11,36 @@
 
 enum { NAME_DIGITS = 20 };
 
-struct disk_path segment_path(const char *folder, int64_t base_offset, const char *suffix)
+static void write_name(char text[NAME_MAX], struct segment_name name, const char *suffix)
 {
-    char name[NAME_MAX];
-    snprintf(name, sizeof name, "%0*" PRId64 "%s", NAME_DIGITS, base_offset, suffix);
-    return disk_path(folder, name);
+    if (name.generation == 0)
+        snprintf(text, NAME_MAX, "%0*" PRId64 "%s", NAME_DIGITS, name.base_offset, suffix);
+    else
+        snprintf(text, NAME_MAX, "%0*" PRId64 ".%" PRId64 ".%" PRIu32 "%s", NAME_DIGITS,
+                 name.base_offset, name.next_offset, name.generation, suffix);
 }
 
-int64_t segment_parse_name(const char *name, const char *suffix)
+struct disk_path segment_named_path(const char *folder, struct segment_name name,
+                                    const char *suffix)
 {
-    if (strspn(name, "0123456789") != NAME_DIGITS || strcmp(name + NAME_DIGITS, suffix) != 0)
-        return -1;
-    errno = 0;
-    int64_t base_offset = strtoll(name, NULL, 10);
-    return errno ? -1 : base_offset;
+    char text[NAME_MAX];
+    write_name(text, name, suffix);
+    return disk_path(folder, text);
+}
+
+bool segment_parse_name(const char *text, const char *suffix, struct segment_name *name)
+{
+    char *rest;
+    *name = (struct segment_name){.base_offset = strtoll(text, &rest, 10)};
+    if (*rest == '.')
+        name->next_offset = strtoll(rest + 1, &rest, 10);
+    if (*rest == '.')
+        name->generation = strtoul(rest + 1, &rest, 10);
+    /* Writing it back rules out signs, overflows and every other spelling. */
+    char written[NAME_MAX];
+    write_name(written, *name, suffix);
+    return strcmp(text, written) == 0 && name->base_offset >= 0 &&
+           (name->generation == 0 || name->next_offset > name->base_offset);
 }
 
 struct segment *segment_new(struct segment_summary summary)
@@ -53,7 +69,7 @@ void segment_add(struct segment *segment, const uint8_t *batch, uint32_t index_i
         summary->first_timestamp = batch_max_timestamp(batch);
         summary->first_append_ms = now_ms;
     }
-    if (summary->bytes == 0 || summary->bytes - segment->indexed_position >= index_interval_bytes) {
+    if (segment_indexes_next(segment, index_interval_bytes)) {
         struct segment_index_entry entry = {
             .relative_offset = batch_base_offset(batch) - summary->base_offset,
             .position = summary->bytes,
@@ -65,6 +81,12 @@ void segment_add(struct segment *segment, const uint8_t *batch, uint32_t index_i
     }
     summary->bytes += size;
     summary->next_offset = batch_next_offset(batch);
+    summary->last_append_ms = greatest(summary->last_append_ms, now_ms);
+    if (batch_record_count(batch) == 0)
+        return;
+    summary->records_end = summary->next_offset;
+    if (batch_attributes(batch) & BATCH_DELETE_HORIZON)
+        summary->delete_horizon_ms = least(summary->delete_horizon_ms, batch_base_timestamp(batch));
     summary->max_timestamp = greatest(summary->max_timestamp, batch_max_timestamp(batch));
     summary->has_zstd |= batch_codec(batch) == CODEC_ZSTD;
 }
@@ -88,8 +110,7 @@ static int rebuild_index(const char *folder, const struct segment_summary *summa
     if (whole) {
         *index = copy.index;
     } else {
-        segment_reader_explain(&reader,
-                               segment_path(folder, summary->base_offset, SEGMENT_DATA).text,
+        segment_reader_explain(&reader, segment_path(folder, summary, SEGMENT_DATA).text,
                                copy.summary.bytes, copy.summary.next_offset, error);
         segment_index_release(&copy.index);
     }
@@ -103,7 +124,7 @@ int segment_load_index(const char *folder, struct segment_summary *summary, int 
                        uint32_t index_interval_bytes, struct segment_index *index,
                        struct error *error)
 {
-    struct disk_path path = segment_path(folder, summary->base_offset, SEGMENT_INDEX);
+    struct disk_path path = segment_path(folder, summary, SEGMENT_INDEX);
     if (segment_index_map(index, path.text, summary->saved_index))
         return 0;
     if (rebuild_index(folder, summary, fd, index_interval_bytes, index, error) < 0)

@@ -180,7 +180,7 @@ RIG_TEST(a_quiet_log_allocates_little)
     for (int i = 0; i < 200; i++, rig.now_ms += 1000) {
         rig_append(rig_batch(KIB, 1), false);
         rig_finish(NULL);
-        assert_in_range(rig_segment_size(0) - rig.offsets->readable_bytes, 1, 48 * KIB);
+        assert_in_range(rig_segment_size(0) - log_size(rig.log), 1, 48 * KIB);
     }
 }
 
@@ -194,7 +194,7 @@ RIG_TEST(a_fast_writer_gets_growing_steps_and_stays_behind_them)
     for (int i = 1; i < BATCHES; i++) {
         assert_int_equal(log_append(rig.log, batch, false, rig.now_ms, &appended), ERR_NONE);
         log_write(rig.log);
-        assert_true(rig_segment_size(0) >= (int64_t)rig.offsets->readable_bytes);
+        assert_true(rig_segment_size(0) >= (int64_t)log_size(rig.log));
         if (i % 2 == 0)
             rig_finish(&rig.files);
     }

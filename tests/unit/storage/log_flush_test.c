@@ -1,6 +1,8 @@
 /* Tests of group commit, checkpoints, detaching and the cache of open files. */
 #include "tests/unit/storage/log_rig.h"
 
+#include "storage/log_private.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <sys/resource.h>
@@ -15,7 +17,8 @@ static void append_durable(void)
 static void expect_offsets(int64_t high_watermark, int64_t durable)
 {
     assert_int_equal(rig.offsets->high_watermark, high_watermark);
-    assert_int_equal(rig.offsets->readable_bytes, high_watermark * RIG_BATCH_BYTES);
+    assert_int_equal(rig.offsets->readable_bytes - LOG_FIRST_ORIGIN,
+                     high_watermark * RIG_BATCH_BYTES);
     assert_int_equal(rig.offsets->durable, durable);
 }
 

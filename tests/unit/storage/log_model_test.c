@@ -106,7 +106,7 @@ static void check_read(void)
         i++;
     uint32_t length = read.records.length;
     assert_int_equal(read.first_batch_bytes, batch_size(model[i].bytes));
-    assert_int_equal(read.readable_from, model[i].bytes_before);
+    assert_int_equal(read.readable_from - (UINT64_C(1) << 60), model[i].bytes_before);
     assert_in_range(length, read.first_batch_bytes, greatest(max_bytes, read.first_batch_bytes));
     for (; read.records.length > 0; i++) {
         assert_true(batch_next_offset(model[i].bytes) <= rig.offsets->high_watermark);
@@ -208,9 +208,9 @@ static void copy_what_survives(const char *name, void *image)
     if (!g_file_get_contents(path.text, &bytes, &length, NULL))
         return;
     struct spared spared = {.bytes = length, .entry = true};
-    if (segment_parse_name(name, SEGMENT_DATA) >= 0)
+    if (segment_parse_name(name, SEGMENT_DATA, &(struct segment_name){0}))
         spared = disk_spy_spared(path.text);
-    else if (segment_parse_name(name, SEGMENT_INDEX) >= 0 && below(8) == 0)
+    else if (segment_parse_name(name, SEGMENT_INDEX, &(struct segment_name){0}) && below(8) == 0)
         spared = (struct spared){0};
     if (spared.entry || below(2)) {
         int fd = disk_open(disk_path(image, name).text, DISK_EMPTIED);

@@ -2,6 +2,7 @@
 #include "tests/unit/storage/log_rig.h"
 
 #include <fcntl.h>
+#include <float.h>
 #include <ftw.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -97,8 +98,13 @@ void rig_limit_open_files(uint32_t max_open_files)
 {
     if (rig.host)
         log_host_free(rig.host);
-    rig.host = log_host_new(
-        &(struct log_host_options){&rig.flushes, &rig.files, &rig.background, max_open_files});
+    rig.host =
+        log_host_new(&(struct log_host_options){&rig.flushes,
+                                                &rig.files,
+                                                &rig.background,
+                                                max_open_files,
+                                                &rig.timers,
+                                                {&rig.cleaner, rig.key_memory_bytes, DBL_MAX}});
 }
 
 int rig_set_up(void **state)
@@ -106,13 +112,21 @@ int rig_set_up(void **state)
     (void)state;
     rig = (struct rig){
         .root = g_dir_make_tmp("millrace-log-XXXXXX", NULL),
-        .config = {.segment_bytes = RIG_SEGMENT_BYTES,
-                   .segment_ms = 7 * DAY_MS,
-                   .index_interval_bytes = 3 * RIG_BATCH_BYTES,
-                   .producer_expiry_ms = DAY_MS},
+        .config =
+            {.segment_bytes = RIG_SEGMENT_BYTES,
+             .segment_ms = 7 * DAY_MS,
+             .index_interval_bytes = 3 * RIG_BATCH_BYTES,
+             .max_index_bytes = MIB,
+             .producer_expiry_ms = DAY_MS,
+             .retention = {.ms = -1, .bytes = -1},
+             .compaction = {.tombstone_ms = DAY_MS,
+                            .max_lag_ms = INT64_MAX,
+                            .codec_levels = {[CODEC_GZIP] = 1, [CODEC_LZ4] = 9, [CODEC_ZSTD] = 1}}},
         .flushes.submit = submit,
         .files.submit = submit,
         .background.submit = submit,
+        .cleaner.submit = submit,
+        .key_memory_bytes = MIB,
         .now_ms = clock_wall_ms(),
     };
     rig.path = g_build_filename(rig.root, "topic-0", NULL);
@@ -144,6 +158,7 @@ int rig_tear_down(void **state)
         rig_abandon();
     rig_finish(NULL);
     log_host_free(rig.host);
+    timers_release(&rig.timers);
     int leaked = rig_open_descriptors();
     rig_remove_folder(rig.root);
     close(captured_fd);
@@ -331,7 +346,7 @@ void rig_fill(int count)
 void rig_expect_records_to(int64_t next_offset)
 {
     assert_int_equal(rig.offsets->high_watermark, next_offset);
-    int64_t offset = 0;
+    int64_t offset = rig.offsets->start;
     while (offset < next_offset) {
         struct log_read read;
         assert_int_equal(rig_read(offset, UINT32_MAX, &read), ERR_NONE);
@@ -348,7 +363,7 @@ void rig_expect_records_to(int64_t next_offset)
 
 struct disk_path rig_file(int64_t base_offset, const char *suffix)
 {
-    return segment_path(rig.path, base_offset, suffix);
+    return segment_offset_path(rig.path, base_offset, suffix);
 }
 
 int64_t rig_segment_size(int64_t base_offset)

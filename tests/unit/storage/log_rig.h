@@ -19,7 +19,9 @@ struct rig {
     char *root;
     char *path; /* the log's folder, in `root` */
     struct log_config config;
-    struct executor flushes, files, background;
+    struct executor flushes, files, background, cleaner;
+    struct timers timers;
+    uint64_t key_memory_bytes; /* for the next host */
     struct log_host *host;
     struct log *log;
     const struct log_offsets *offsets;

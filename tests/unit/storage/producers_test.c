@@ -105,7 +105,7 @@ RIG_TEST(a_checkpoint_knows_nothing_of_batches_that_came_after_it_began)
 {
     rig_create();
     expect_new(1, 0, 0, 1);
-    uint64_t kept_bytes = rig.offsets->readable_bytes;
+    uint64_t kept_bytes = log_size(rig.log);
     log_checkpoint(rig.log, rig.now_ms);
     expect_new(1, 0, 1, 1);
     rig_abandon();

@@ -282,7 +282,7 @@ static void log_append_time_is_stamped_by_the_broker_alone(void **state)
     assert_true(batch_crc_matches(batch));
 
     struct record_time found;
-    assert_true(records_find_time(reader, batch, 60, &found));
+    assert_true(records_find_time(reader, batch, (struct records_query){.timestamp = 60}, &found));
     assert_int_equal(found.offset, 0);
     assert_int_equal(found.timestamp, NOW_MS);
     assert_int_equal(check(batch), ERR_INVALID_TIMESTAMP);
@@ -329,10 +329,12 @@ static void the_first_record_at_or_after_a_time_is_found(void **state)
         g_autofree uint8_t *batch = repack(plain, packing, records_of(plain));
         struct record_time found;
         for (size_t i = 0; i < count_of(cases); i++) {
-            assert_true(records_find_time(reader, batch, cases[i].wanted, &found));
+            assert_true(records_find_time(
+                reader, batch, (struct records_query){.timestamp = cases[i].wanted}, &found));
             assert_memory_equal(&found, &cases[i].found, sizeof found);
         }
-        assert_false(records_find_time(reader, batch, 41, &found));
+        assert_false(
+            records_find_time(reader, batch, (struct records_query){.timestamp = 41}, &found));
     }
 }
 
@@ -371,7 +373,9 @@ static void a_mutated_batch_is_refused_or_can_be_read(void **state)
             batch_update_crc(batch);
             bool accepted = check(batch) == ERR_NONE;
             struct record_time found;
-            bool readable = records_find_time(reader, batch, batch_max_timestamp(batch), &found);
+            bool readable = records_find_time(
+                reader, batch, (struct records_query){.timestamp = batch_max_timestamp(batch)},
+                &found);
             if (accepted && batch_max_timestamp(batch) >= 0)
                 assert_true(readable && found.timestamp == batch_max_timestamp(batch));
         }
