@@ -91,9 +91,6 @@ const struct setting_group honoured_groups[] = {
             .topic_name = "durability",
             .help = "When acks=all is acknowledged. `disk`: after the flush, so it survives power "
                     "loss. `replica`: once in the page cache, as in Kafka."),
-        SETTING("min.insync.replicas", INT, "1", AT_LEAST(1),
-            .topic_name = "min.insync.replicas",
-            .help = "How many in-sync replicas acks=all needs."),
         SETTING("message.max.bytes", INT, "1048588", AT_LEAST(0),
             .topic_name = "max.message.bytes",
             .help = "The largest record batch, as it is sent."),

@@ -96,6 +96,7 @@ const struct setting_group inert_groups[] = {
         SETTING("controlled.shutdown.enable", BOOLEAN, "true"),
         SETTING("inter.broker.listener.name", STRING, NULL),
         SETTING("leader.imbalance.check.interval.seconds", LONG, "300"),
+        SETTING("min.insync.replicas", INT, "1", AT_LEAST(1), .topic_name = "min.insync.replicas"),
         SETTING("num.replica.alter.log.dirs.threads", INT, NULL),
         SETTING("num.replica.fetchers", INT, "1"),
         SETTING("offsets.topic.replication.factor", SHORT, "3", AT_LEAST(1)),

@@ -50,7 +50,6 @@ static int fill(struct topic_config *config, const struct setting_values *values
         .timestamp_before_max_ms = get(values, "message.timestamp.before.max.ms").number,
         .timestamp_after_max_ms = get(values, "message.timestamp.after.max.ms").number,
         .compact = setting_list_has(get(values, "cleanup.policy").text, "compact"),
-        .min_insync_replicas = get(values, "min.insync.replicas").number,
         .durable = g_str_equal(get(values, "durability").text, "disk"),
         .segment_index_bytes = get(values, "segment.index.bytes").number,
         .preallocate = get(values, "preallocate").number,

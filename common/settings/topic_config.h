@@ -17,7 +17,6 @@ struct topic_config {
     bool log_append_time; /* message.timestamp.type */
     int64_t timestamp_before_max_ms;
     int64_t timestamp_after_max_ms;
-    int32_t min_insync_replicas;
     bool durable; /* durability=disk: acks=all waits for the flush */
 
     bool recompress;                    /* compression.type is not `producer` */

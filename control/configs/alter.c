@@ -206,10 +206,9 @@ static void ended(struct topic_change *change, const struct error *failure)
         else
             log_info("%s", alteration->summaries[i]);
     }
-    if (alteration->replaces)
-        request_reply(request, &(struct alter_configs_response){.resources = answers});
-    else
-        request_reply(request, &(struct incremental_alter_configs_response){.resources = answers});
+    struct alter_configs_response whole = {.resources = answers};
+    struct incremental_alter_configs_response incremental = {.resources = answers};
+    request_reply(request, alteration->replaces ? (void *)&whole : &incremental);
 }
 
 static void begin(struct request *request, struct incremental_alter_configs_request asked,

@@ -66,7 +66,6 @@ static void a_topic_overrides_the_broker(void **state)
         0);
     assert_int_equal(config.segment_bytes, MIB);
     assert_int_equal(config.max_message_bytes, 77);
-    assert_int_equal(config.min_insync_replicas, 2);
     assert_int_equal(config.index_interval_bytes, 0);
     assert_true(!config.durable && config.compact);
 }
