@@ -16,12 +16,14 @@ struct topic_edit {
     bool only_derived;    /* nothing that the store keeps has changed */
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `edit` is a name. */
 #define topic_edits_for_each(edit, edits)                                   \
     for (struct topic_edit *edit = (void *)(edits)->data,                   \
                            *edit##_end = edit ? edit + (edits)->len : NULL; \
          edit != edit##_end; edit++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
-/* The edit adds the partitions from this one up to the next function's. */
+/* How many partitions the topic has on either side of the edit. */
 static inline int32_t topic_edit_count_before(const struct topic_edit *edit)
 {
     return edit->before ? edit->before->partition_count : 0;

@@ -166,15 +166,15 @@ struct verdict topics_plan_defaults(struct topics *topics, const struct settings
                                     bool only_check, struct arena *arena)
 {
     const struct catalog *catalog = topics->catalog;
-    g_autofree struct topic_config *configs = g_new(struct topic_config, catalog->topic_count);
+    struct topic_config *configs = g_new(struct topic_config, catalog->topic_count);
     struct error error;
-    if (derive_all(topics, defaults, configs, &error) < 0)
-        return invalid_config(&error, arena);
-    if (!only_check) {
+    bool valid = derive_all(topics, defaults, configs, &error) == 0;
+    if (valid && !only_check) {
         for (int i = 0; i < catalog->topic_count; i++)
             revise(&topics->plan, catalog->topics[i])->after->config = configs[i];
         topics->plan.defaults = defaults;
         g_array_append_vals(topics->plan.writes, writes, write_count);
     }
-    return (struct verdict){0};
+    g_free(configs);
+    return valid ? (struct verdict){0} : invalid_config(&error, arena);
 }
