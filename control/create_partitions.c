@@ -68,7 +68,7 @@ static void plan(struct topic_change *change)
     for (int32_t i = 0; i < body->topics.count; i++)
         tally_add(names, &body->topics.items[i].name);
 
-    struct create_partitions_response_topic_array *answers = &growth->response.topics;
+    struct create_partitions_response_topic_array *answers = &growth->response.results;
     answers->items =
         arena_array(&request->arena, struct create_partitions_response_topic, body->topics.count);
     for (int32_t i = 0; i < body->topics.count; i++) {
@@ -85,7 +85,7 @@ static void plan(struct topic_change *change)
 static void ended(struct topic_change *change, const struct error *failure)
 {
     struct growth *growth = container_of(change, struct growth, change);
-    struct create_partitions_response_topic_array answers = growth->response.topics;
+    struct create_partitions_response_topic_array answers = growth->response.results;
     for (int32_t i = 0; failure && i < answers.count; i++)
         if (answers.items[i].error_code == ERR_NONE)
             answers.items[i] = answer_of(answers.items[i].name,

@@ -12,7 +12,7 @@ void describe_cluster_handle(struct request *request)
     const struct broker *broker = broker_of(request);
     const struct describe_cluster_request *body = request->body;
     struct endpoint endpoint = listeners_advertised(broker->listeners, request->listener);
-    struct describe_cluster_response_broker self = {.node_id = broker->settings->node_id,
+    struct describe_cluster_response_broker self = {.broker_id = broker->settings->node_id,
                                                     .host = endpoint.host,
                                                     .port = endpoint.port,
                                                     .rack =
@@ -20,7 +20,7 @@ void describe_cluster_handle(struct request *request)
     struct describe_cluster_response response = describe_cluster_response_defaults();
     if (body->endpoint_type == ENDPOINT_OF_BROKERS) {
         response.cluster_id = wire_string_from(broker->cluster_id.text);
-        response.controller_id = self.node_id;
+        response.controller_id = self.broker_id;
         response.brokers = (struct describe_cluster_response_broker_array){&self, 1};
         if (body->include_cluster_authorized_operations)
             response.cluster_authorized_operations = ALL_CLUSTER_OPERATIONS;

@@ -117,7 +117,8 @@ void describe_topic_partitions_handle(struct request *request)
         .response.topics.items =
             arena_array(&request->arena, struct describe_topic_partitions_response_topic,
                         greatest((int32_t)names->len, body->topics.count)),
-        .room = greatest(least(body->partition_limit, settings->max_described_partitions), 1),
+        .room =
+            greatest(least(body->response_partition_limit, settings->max_described_partitions), 1),
         .node_id = settings->node_id};
 
     /* A cursor must be at one of the topics that are named, if any are. */

@@ -14,11 +14,11 @@ struct census {
 static void measure_disks(struct job *job)
 {
     struct describe_log_dirs_response_folder_array folders =
-        container_of(job, struct census, job)->response.folders;
+        container_of(job, struct census, job)->response.results;
     for (int32_t i = 0; i < folders.count; i++) {
         struct describe_log_dirs_response_folder *folder = &folders.items[i];
         struct statvfs disk;
-        if (statvfs(folder->path.data, &disk) < 0) {
+        if (statvfs(folder->log_dir.data, &disk) < 0) {
             folder->error_code = ERR_KAFKA_STORAGE_ERROR;
             continue;
         }
@@ -36,7 +36,7 @@ static int measure_partition(struct partition *partition, void *question, void *
 {
     (void)question;
     struct describe_log_dirs_response_partition *answer = result;
-    answer->size_bytes = (int64_t)log_size(partition->log);
+    answer->partition_size = (int64_t)log_size(partition->log);
     return ERR_NONE;
 }
 
@@ -113,14 +113,14 @@ void describe_log_dirs_handle(struct request *request)
     struct describe_log_dirs_response_folder *folders = arena_array(
         &request->arena, struct describe_log_dirs_response_folder, settings->data_folder_count);
     struct census *census = arena_array(&request->arena, struct census, 1);
-    *census = (struct census){.response.folders = {folders, settings->data_folder_count},
+    *census = (struct census){.response.results = {folders, settings->data_folder_count},
                               .fan_out = fan_out_new(request, &census->response),
                               .job = {.run = measure_disks, .done = disks_measured}};
     g_autoptr(GHashTable) wanted = wanted_partitions(request);
     for (int i = 0; i < settings->data_folder_count; i++) {
         g_autofree char *path = g_canonicalize_filename(settings->data_folders[i], NULL);
         folders[i] = describe_log_dirs_response_folder_defaults();
-        folders[i].path = wire_string_from(arena_printf(&request->arena, "%s", path));
+        folders[i].log_dir = wire_string_from(arena_printf(&request->arena, "%s", path));
         folders[i].topics = ask_topics(census->fan_out, wanted, i);
     }
     /* The job's end releases the hold that the fan-out began with. */

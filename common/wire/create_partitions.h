@@ -26,7 +26,7 @@ WIRE_STRUCT(create_partitions_response_topic, CREATE_PARTITIONS_RESPONSE_TOPIC)
 
 #define CREATE_PARTITIONS_RESPONSE(FIELD) \
     FIELD(int32, throttle_time_ms)        \
-    FIELD(create_partitions_response_topic_array, topics)
+    FIELD(create_partitions_response_topic_array, results)
 WIRE_STRUCT(create_partitions_response, CREATE_PARTITIONS_RESPONSE)
 
 enum { API_CREATE_PARTITIONS = 37 };

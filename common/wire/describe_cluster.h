@@ -10,7 +10,7 @@
 WIRE_STRUCT(describe_cluster_request, DESCRIBE_CLUSTER_REQUEST)
 
 #define DESCRIBE_CLUSTER_RESPONSE_BROKER(FIELD) \
-    FIELD(int32, node_id)                       \
+    FIELD(int32, broker_id)                     \
     FIELD(string, host)                         \
     FIELD(int32, port)                          \
     FIELD(string, rack, NULLABLE, DEFAULT_NULL) \

@@ -14,9 +14,9 @@ WIRE_STRUCT(describe_log_dirs_request, DESCRIBE_LOG_DIRS_REQUEST)
 
 #define DESCRIBE_LOG_DIRS_RESPONSE_PARTITION(FIELD) \
     FIELD(int32, index)                             \
-    FIELD(int64, size_bytes)                        \
+    FIELD(int64, partition_size)                    \
     FIELD(int64, offset_lag)                        \
-    FIELD(boolean, is_future)
+    FIELD(boolean, is_future_key)
 WIRE_STRUCT(describe_log_dirs_response_partition, DESCRIBE_LOG_DIRS_RESPONSE_PARTITION)
 
 #define DESCRIBE_LOG_DIRS_RESPONSE_TOPIC(FIELD) \
@@ -26,7 +26,7 @@ WIRE_STRUCT(describe_log_dirs_response_topic, DESCRIBE_LOG_DIRS_RESPONSE_TOPIC)
 
 #define DESCRIBE_LOG_DIRS_RESPONSE_FOLDER(FIELD)          \
     FIELD(int16, error_code)                              \
-    FIELD(string, path)                                   \
+    FIELD(string, log_dir)                                \
     FIELD(describe_log_dirs_response_topic_array, topics) \
     FIELD(int64, total_bytes, SINCE(4), DEFAULT(-1))      \
     FIELD(int64, usable_bytes, SINCE(4), DEFAULT(-1))     \
@@ -36,7 +36,7 @@ WIRE_STRUCT(describe_log_dirs_response_folder, DESCRIBE_LOG_DIRS_RESPONSE_FOLDER
 #define DESCRIBE_LOG_DIRS_RESPONSE(FIELD) \
     FIELD(int32, throttle_time_ms)        \
     FIELD(int16, error_code, SINCE(3))    \
-    FIELD(describe_log_dirs_response_folder_array, folders)
+    FIELD(describe_log_dirs_response_folder_array, results)
 WIRE_STRUCT(describe_log_dirs_response, DESCRIBE_LOG_DIRS_RESPONSE)
 
 enum { API_DESCRIBE_LOG_DIRS = 35 };

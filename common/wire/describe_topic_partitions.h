@@ -13,7 +13,7 @@ WIRE_STRUCT(describe_topic_partitions_request_topic, DESCRIBE_TOPIC_PARTITIONS_R
 
 #define DESCRIBE_TOPIC_PARTITIONS_REQUEST(FIELD)                 \
     FIELD(describe_topic_partitions_request_topic_array, topics) \
-    FIELD(int32, partition_limit, DEFAULT(2000))                 \
+    FIELD(int32, response_partition_limit, DEFAULT(2000))        \
     FIELD(describe_topic_partitions_cursor_pointer, cursor, NULLABLE, DEFAULT_NULL)
 WIRE_STRUCT(describe_topic_partitions_request, DESCRIBE_TOPIC_PARTITIONS_REQUEST)
 
@@ -25,7 +25,7 @@ WIRE_STRUCT(describe_topic_partitions_request, DESCRIBE_TOPIC_PARTITIONS_REQUEST
     FIELD(int32_array, replica_nodes)                                    \
     FIELD(int32_array, isr_nodes)                                        \
     FIELD(int32_array, eligible_leader_replicas, NULLABLE, DEFAULT_NULL) \
-    FIELD(int32_array, last_known_eligible, NULLABLE, DEFAULT_NULL)      \
+    FIELD(int32_array, last_known_elr, NULLABLE, DEFAULT_NULL)           \
     FIELD(int32_array, offline_replicas)
 WIRE_STRUCT(describe_topic_partitions_response_partition,
             DESCRIBE_TOPIC_PARTITIONS_RESPONSE_PARTITION)

@@ -34,7 +34,8 @@ SHORTER_NAMES = {
 }
 
 # Kafka 4 has no layout for Produce 0 to 2; tests/unit/common/wire/frame_test.c has their bytes.
-OLDER_THAN_KAFKA = {"Produce"}
+# Nor has it DescribeLogDirs 0, whose layout is that of version 1.
+OLDER_THAN_KAFKA = {"DescribeLogDirs", "Produce"}
 
 
 def run(command, text=""):

@@ -307,6 +307,13 @@ def test_a_partitions_size_is_what_was_written_to_it(broker, client, topic, vers
     assert client.call(DescribeLogDirs(version, topics=[])).folders[0].topics == []
 
 
+@sockets
+@pytest.mark.differs_from_kafka("Kafka 4 has dropped version 0, which older clients send unasked")
+def test_the_oldest_describe_log_dirs_is_served(broker, client):
+    (folder,) = client.call(DescribeLogDirs(0)).folders
+    assert succeeded(folder).path == str(broker.data)
+
+
 def test_partitions_are_described(client, topic):
     reply = client.call(describe_partitions(topic.name, topic.name))
     found = succeeded(reply.topic)
