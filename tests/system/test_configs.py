@@ -408,10 +408,18 @@ def shows_small_limit(_, client, partition):
     return client.produce(partition, batch(bytes(2000))).error == Error.MESSAGE_TOO_LARGE
 
 
+def shows_small_segments(broker, client, partition):
+    client.append(partition, batch(b"makes the first segment"))
+    before = len(broker.segments(partition))
+    client.append(partition, *[batch(bytes(600_000))] * 2)
+    return len(broker.segments(partition)) > before
+
+
 EFFECTS = {
     "compression.type": ("compression.type", "zstd", shows_compression),
     "message.timestamp.type": ("log.message.timestamp.type", "LogAppendTime", shows_append_time),
     "max.message.bytes": ("message.max.bytes", 1000, shows_small_limit),
+    "segment.bytes": ("log.segment.bytes", MIB, shows_small_segments),
 }
 
 
