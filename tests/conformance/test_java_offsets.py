@@ -12,6 +12,7 @@ from harness.offsets import (
     OFFSETS_TOPIC,
     committed,
     delete_request,
+    expire_first_batch,
     new_group,
     store,
 )
@@ -62,6 +63,14 @@ def test_each_way_to_commit_hands_over_to_the_next_consumer(client, consumer, fi
     assert seen == {"sync": "0", "async": "10", "failure": "null", "auto": "20", "epoch": epoch}
     seen = consumer(filled, "seek")
     assert seen == {"committed": "30", "sought": "33", "beginning": "0", "end": "50"}
+
+
+def test_the_reset_policy_decides_without_a_commit_and_after_retention(client, group, consumer):
+    partition = expire_first_batch(client, expired=10, kept=5)
+    moved = {"earliest": "10", "latest": "15"}
+    assert consumer(partition, "reset") == moved | {"none": "NoOffsetForPartitionException"}
+    store(client, group, {partition: 4})
+    assert consumer(partition, "reset") == moved | {"none": "OffsetOutOfRangeException"}
 
 
 def test_a_death_repeats_records_or_skips_them_as_the_consumer_commits(

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 from harness.apis import FindCoordinator
-from harness.batches import Record, batch, now_ms
+from harness.batches import Record, batch, batches_in, now_ms
 from harness.calls import delete_topics, metadata
 from harness.client import succeeded
 from harness.errors import Error
@@ -265,6 +265,26 @@ def test_a_long_log_loads_in_any_codec_with_older_and_unknown_records(own_broker
     assert committed(wait_for_coordinator(client), "older") == {(topic.name, 0): 5}
     assert committed(client, "g") == {(topic.name, each.index): 199 for each in topic}
     assert "unknown type 999" in own_broker.log
+
+
+@one_rig
+def test_compaction_shrinks_the_log_and_what_is_left_loads_the_same(own_broker):
+    client = start(own_broker, SMALL_SEGMENTS | {"log.cleaner.backoff.ms": 10})
+    topic, log = client.create_topic(16), log_of(client)
+    for group in ("early", "deleted"):
+        store(client, group, {topic[0]: 7, topic[1]: 8})
+    succeeded(client.call(DeleteGroups(groups=["deleted"])).groups[0])
+    for offset in range(70):
+        store(client, "busy", dict.fromkeys(topic, offset), metadata="x" * 4096)
+
+    def is_compacted():
+        return sum(each.count for each in batches_in(client.fetch(log).records)) < 50
+
+    wait_until(is_compacted, "the first segments to be compacted")
+    client = restart(own_broker, "kill")
+    assert listed(client).keys() == {"early", "busy"}
+    assert committed(client, "early") == {(topic.name, 0): 7, (topic.name, 1): 8}
+    assert committed(client, "busy") == {(topic.name, each.index): 69 for each in topic}
 
 
 @one_rig

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 from harness.batches import batch
-from harness.offsets import committed, new_group, store
+from harness.offsets import committed, expire_first_batch, new_group, store
 from harness.processes import run
 from harness.waiting import PATIENCE_S, wait_until
 from kafka import KafkaConsumer, TopicPartition
 from kafka.consumer.fetcher import NoOffsetForPartitionError
+from kafka.errors import OffsetOutOfRangeError
 from kafka.structs import OffsetAndMetadata
 
 pytestmark = [
@@ -79,9 +80,7 @@ def test_the_next_consumer_starts_at_a_synchronous_commit(consumer_of, filled):
         assert take(consumer, 2) == [7, 8]
 
 
-def test_asynchronous_commits_all_complete_and_the_last_one_stays(
-    client, group, consumer_of, filled
-):
+def test_of_asynchronous_commits_the_last_one_stays(client, group, consumer_of, filled):
     completed = []
 
     def note(offsets, outcome):
@@ -134,6 +133,20 @@ def test_without_a_commit_the_reset_policy_decides(consumer_of, filled):
         pytest.raises(NoOffsetForPartitionError),
     ):
         take(consumer, 1)
+
+
+def test_it_also_decides_when_retention_has_passed_the_commit(client, group, consumer_of):
+    partition = expire_first_batch(client, expired=10, kept=5)
+    store(client, group, {partition: 4})
+    for policy, position in [("earliest", 10), ("latest", 15)]:
+        with consumer_of(partition, auto_offset_reset=policy) as consumer:
+            assert position_after_reset(consumer, partition, stale=4) == position
+    with (
+        consumer_of(partition, auto_offset_reset="none") as consumer,
+        pytest.raises(OffsetOutOfRangeError),
+    ):
+        take(consumer, 1)
+    assert committed(client, group) == {named(partition): 4}
 
 
 @pytest.mark.parametrize(
