@@ -135,6 +135,7 @@ def test_records_are_deleted_below_an_offset(client, partition, version):
     assert client.fetch(partition, 2).error == Error.OFFSET_OUT_OF_RANGE
     rest = succeeded(client.fetch(partition, 3))
     assert (rest.log_start_offset, values_in(rest.records)) == (3, [b"c", b"d", b"e"])
+    assert client.list_offset(partition, 0).offset == 3
     written = succeeded(client.produce(partition, batch(b"f")))
     assert (written.base_offset, written.log_start_offset) == (5, 3)
 
