@@ -120,7 +120,7 @@ def test_kafkajs_consumes_in_a_group(own_broker):
 
 
 def test_kafkas_formatter_reads_a_groups_record(own_broker):
-    own_broker.start(SETTINGS)
+    own_broker.start(SETTINGS | {"offsets.topic.num.partitions": 1})
     group = Group(own_broker)
     (member,) = group.of(1, instance_id="i", session_timeout_ms=50_000)
     printed = run(
