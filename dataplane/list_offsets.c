@@ -60,31 +60,43 @@ static int look_up(struct partition *partition, void *question, void *result)
     return outcome;
 }
 
-static int by_index(const void *a, const void *b)
+/* NULL for a partition that does not exist. */
+static void *placement_of(struct topic_match match, int32_t index)
 {
-    int32_t first = ((const struct list_offsets_request_partition *)a)->index;
-    int32_t second = ((const struct list_offsets_request_partition *)b)->index;
-    return (first > second) - (first < second);
+    const struct placement *placement = NULL;
+    topic_match_partition(match, index, &placement);
+    return (void *)placement;
+}
+
+/* The partitions that are named more than once. A client could not
+ * tell their answers apart, and each lookup may have to decompress a batch, so none is made. */
+static GHashTable *find_repeats(const struct request *request)
+{
+    struct list_offsets_request_topic_array topics =
+        ((const struct list_offsets_request *)request->body)->topics;
+    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
+    GHashTable *repeats = g_hash_table_new(NULL, NULL);
+    for (int32_t i = 0; i < topics.count; i++) {
+        struct topic_match match = {catalog_by_name(request->catalog, topics.items[i].name), false};
+        for (int32_t j = 0; j < topics.items[i].partitions.count; j++) {
+            void *placement = placement_of(match, topics.items[i].partitions.items[j].index);
+            if (placement && !g_hash_table_add(seen, placement))
+                g_hash_table_add(repeats, placement);
+        }
+    }
+    return repeats;
 }
 
 static void ask_topic(struct fan_out *fan_out, struct topic_match match,
                       struct list_offsets_request_partition *asked,
                       struct list_offsets_response_partition *answers, int32_t count)
 {
-    /* A client could not tell apart two answers for one partition, so neither is given. */
     struct request *request = fan_out->request;
-    size_t size = sizeof *asked;
-    struct list_offsets_request_partition *sorted =
-        arena_copy(&request->arena, asked, count * size);
-    qsort(sorted, count, size, by_index);
     for (int32_t i = 0; i < count; i++) {
         struct list_offsets_response_partition *answer = &answers[i];
         *answer = list_offsets_response_partition_defaults();
         answer->index = asked[i].index;
-        const struct list_offsets_request_partition *same =
-            bsearch(&asked[i], sorted, count, size, by_index);
-        if ((same > sorted && same[-1].index == same->index) ||
-            (same + 1 < sorted + count && same[1].index == same->index))
+        if (g_hash_table_contains(request->handler_state, placement_of(match, asked[i].index)))
             answer->error_code = ERR_INVALID_REQUEST;
         else if (!version_knows(request->header.version, asked[i].timestamp))
             answer->error_code = ERR_UNSUPPORTED_VERSION;
@@ -97,5 +109,6 @@ static void ask_topic(struct fan_out *fan_out, struct topic_match match,
 
 void list_offsets_handle(struct request *request)
 {
+    g_autoptr(GHashTable) repeats = request->handler_state = find_repeats(request);
     fan_out_handle(request, list_offsets, ask_topic);
 }

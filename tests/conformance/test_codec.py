@@ -20,17 +20,38 @@ TIMEOUT_SECONDS = 600
 
 # A field has Kafka's name in snake case, or the shorter one here.
 SHORTER_NAMES = {
-    "batch_index_error_message": "error_message",
-    "coordinator_keys": "keys",
-    "forgotten_topics_data": "forgotten_topics",
-    "partition": "index",
-    "partition_data": "partitions",
-    "partition_index": "index",
-    "partition_max_bytes": "max_bytes",
-    "partition_responses": "partitions",
-    "responses": "topics",
-    "topic": "name",
-    "topic_data": "topics",
+    "batch_index_error_message": ["error_message"],
+    "committed_leader_epoch": ["leader_epoch"],
+    "committed_metadata": ["metadata"],
+    "committed_offset": ["offset"],
+    "config_operation": ["operation"],
+    "config_resources": ["resources"],
+    "config_source": ["source"],
+    "config_type": ["type"],
+    "configuration_keys": ["keys"],
+    "coordinator_keys": ["keys"],
+    "forgotten_topics_data": ["forgotten_topics"],
+    "generation_id_or_member_epoch": ["epoch"],
+    "group_instance_id": ["instance_id"],
+    "group_state": ["state"],
+    "group_type": ["type"],
+    "groups_names": ["group_ids"],
+    "partition": ["index"],
+    "partition_data": ["partitions"],
+    "partition_index": ["index"],
+    "partition_indexes": ["partitions"],
+    "partition_max_bytes": ["max_bytes"],
+    "partition_responses": ["partitions"],
+    "resource_name": ["name"],
+    "resource_type": ["type"],
+    "resource_types": ["types"],
+    "responses": ["topics", "resources"],
+    "results": ["groups", "resources"],
+    "retention_time_ms": ["retention_ms"],
+    "states_filter": ["states"],
+    "topic": ["name"],
+    "topic_data": ["topics"],
+    "types_filter": ["types"],
 }
 
 # Kafka 4 has no layout for Produce 0 to 2; tests/unit/common/wire/frame_test.c has their bytes.
@@ -52,13 +73,17 @@ def title(message):
 
 def our_name(kafka_name, ours):
     name = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", kafka_name).lower()
-    return name if name in ours else SHORTER_NAMES.get(name, name)
+    return next((each for each in [name, *SHORTER_NAMES.get(name, [])] if each in ours), name)
 
 
 def differences(ours, kafkas, path):
     """Yields a line for each place where two trees of values differ."""
     if isinstance(ours, dict) and isinstance(kafkas, dict):
         names = [our_name(name, ours) for name in kafkas]
+        if re.fullmatch(r"OffsetFetch[\w ]+\.topics\[\d+\]", path):
+            # Before version 8 Kafka has a struct of its own here, and we share the later one.
+            assert not ours["topic_id"].strip("0A")
+            ours = {name: value for name, value in ours.items() if name != "topic_id"}
         if sorted(names) != sorted(ours):
             yield f"{path}: we have the fields {list(ours)}, Kafka has {names}"
             return

@@ -108,3 +108,16 @@ def test_the_leader_epoch_is_checked(client, partition):
     assert look_up(client, partition, LATEST, leader_epoch=epoch) == (0, -1)
     ahead = client.list_offset(partition, LATEST, leader_epoch=epoch + 1)
     assert ahead.error == Error.UNKNOWN_LEADER_EPOCH
+
+
+def test_a_partition_is_a_repeat_also_under_a_second_mention_of_its_topic(client, topic):
+    other = client.create_topic()
+    request = list_offsets({topic[0]: LATEST, other[0]: LATEST, topic[1]: LATEST})
+    request.fields["topics"].append(request.fields["topics"][0])
+    reply = client.call(request)
+    errors = {(t.name, p.index): p.error for t in reply.topics for p in t.partitions}
+    assert errors == {
+        (topic.name, 0): Error.INVALID_REQUEST,
+        (topic.name, 1): Error.NONE,
+        (other.name, 0): Error.NONE,
+    }
