@@ -15,7 +15,10 @@ PYTEST = MILLRACE_BUILD=$(abspath $(BUILD)) MILLRACE_FLAVOUR=$(FLAVOUR) $(PYTHON
 flags.release := -O2 -flto=auto
 flags.address := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -DMILLRACE_SANITIZED
 flags.thread := -O1 -fsanitize=thread -Wno-tsan -DMILLRACE_SANITIZED
-# The sanitizers bring their own heap.
+# The sanitizers bring their own heap, and cannot see into GLib's slices.
+ifneq ($(FLAVOUR),release)
+export G_SLICE := always-malloc
+endif
 heap.release := -Wl,--no-as-needed -ljemalloc -Wl,--as-needed
 
 LIBRARIES := libdpdk glib-2.0 jansson sqlite3 libisal zlib liblz4 snappy libzstd libsodium
