@@ -16,7 +16,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from comparison.brokers import KAFKA_CONFIGURATIONS, Kafka, Millrace
+from comparison.brokers import KAFKA_CONFIGURATIONS, SHARED_SETTINGS, Kafka, Millrace
 from comparison.generator import MIB, Generator
 from comparison.method import Comparison, progress
 from comparison.processes import BenchError
@@ -146,12 +146,15 @@ def describe(arguments: argparse.Namespace) -> str:
         if arguments.reuse_kafka
         else f"Apache Kafka {find_kafka(arguments.build).stem.split('-', 1)[1]}."
     )
+    shared = ", ".join(f"{key}={value}" for key, value in SHARED_SETTINGS.items())
     return (
         f"{next(models, platform.machine())}, Linux {platform.release()}. {kafka}\n"
         "The broker is on one core and the load generator on another, over loopback.\n"
         f"Median (lowest to highest) of {arguments.runs} alternating runs.\n"
         "Writes are acks=1 bursts into the page cache, "
         f"of {arguments.max_mib} MiB or {arguments.seconds:g} s, whichever ends first.\n"
+        f"Both have {shared}.\n"
+        "Members heartbeat every 100 ms. Only Millrace flushes a commit before it answers.\n"
         "Generator CPU is against Millrace, then Kafka; * marks where it may have been the limit."
     )
 

@@ -161,7 +161,17 @@ int engine_turn(struct engine *engine, struct error *error)
     for (struct channel *channel; (channel = list_pop(&engine->ready, struct channel, ready_link));)
         if (serve(channel, error) < 0)
             return -1;
+    if (engine->turned && engine->turned(engine->context, error) < 0)
+        return -1;
     return engine->now_ns >= engine->next_watch_ns ? watch_for_silence(engine, error) : 0;
+}
+
+int engine_pause(struct engine *engine, uint64_t duration_ms, struct error *error)
+{
+    for (uint64_t end_ns = engine->now_ns + duration_ms * MILLISECOND_NS; engine->now_ns < end_ns;)
+        if (engine_turn(engine, error) < 0)
+            return -1;
+    return 0;
 }
 
 static void note_ready(void *context)

@@ -12,7 +12,12 @@
 #include "common/wire/frame.h"
 #include "perf/transport.h"
 
-enum { CHANNEL_MAX_REPLY_BYTES = 160 * MIB };
+enum {
+    CHANNEL_MAX_REPLY_BYTES = 160 * MIB,
+    ANY_VERSION = INT16_MAX,
+    /* Between questions to a broker that is at work, so that asking does not slow it. */
+    ENGINE_RETRY_MS = 10,
+};
 
 struct engine {
     struct transport *transport;
@@ -20,6 +25,9 @@ struct engine {
     bool spins;          /* polls without sleeping */
     /* When it points at a value other than 0, turns fail. May be NULL. */
     const volatile sig_atomic_t *interrupted;
+    /* Called at the end of each turn, to keep a load going during other calls. May be NULL. */
+    int (*turned)(void *context, struct error *error);
+    void *context;
 
     uint64_t now_ns;  /* when the last poll ended */
     uint64_t spun_ns; /* spent, in all, in spinning polls that found nothing */
@@ -56,6 +64,9 @@ void engine_init(struct engine *engine, struct transport *transport, uint64_t ti
 
 /* Waits a few milliseconds at most for news, and handles it. */
 int engine_turn(struct engine *engine, struct error *error);
+
+/* Turns it for that long. */
+int engine_pause(struct engine *engine, uint64_t duration_ms, struct error *error);
 
 /* Connects, and learns the broker's versions. Close the channel even if this fails. */
 int channel_open(struct channel *channel, struct engine *engine, const struct address *peer,

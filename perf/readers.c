@@ -5,7 +5,6 @@
 #include <inttypes.h>
 
 #include "common/memory.h"
-#include "common/wire/fetch.h"
 #include "storage/batch.h"
 
 /* The default of Kafka's consumer. */
@@ -78,19 +77,19 @@ static int take_batches(struct reader *reader, struct slice records, struct erro
     return 0;
 }
 
-static int check_reply(const struct reader *reader, const struct fetch_response *reply,
-                       struct slice *records, struct error *error)
+int readers_check_reply(const struct channel *channel, const struct fetch_response *reply,
+                        int32_t index, struct slice *records, struct error *error)
 {
     int code = reply->error_code;
     if (!code) {
         const struct fetch_response_topic *topic = reply->topics.items;
         if (reply->topics.count != 1 || topic->partitions.count != 1 ||
-            topic->partitions.items->index != reader->position.index)
+            topic->partitions.items->index != index)
             return error_set(error, "the reply to Fetch is not about the partition that was read");
         code = topic->partitions.items->error_code;
         *records = topic->partitions.items->records;
     }
-    return code ? channel_refusal(&reader->channel, code, (struct wire_string){0}, error) : 0;
+    return code ? channel_refusal(channel, code, (struct wire_string){0}, error) : 0;
 }
 
 static int take_reply(struct channel *channel, struct error *error)
@@ -100,7 +99,7 @@ static int take_reply(struct channel *channel, struct error *error)
     struct fetch_request_partition *position = &reader->position;
     int64_t from = position->fetch_offset;
     struct slice records = {0};
-    if (check_reply(reader, &readers->reply, &records, error) < 0 ||
+    if (readers_check_reply(channel, &readers->reply, position->index, &records, error) < 0 ||
         take_batches(reader, records, error) < 0)
         return -1;
 

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "common/wire/fetch.h"
 #include "perf/scratch_topic.h"
 #include "perf/tally.h"
 
@@ -30,5 +31,9 @@ int readers_start(struct readers *readers, struct error *error);
 
 /* Sends no more, and waits for the replies. */
 int readers_finish(struct readers *readers, struct error *error);
+
+/* Gives the records of a reply to a fetch of the one partition `index`. */
+int readers_check_reply(const struct channel *channel, const struct fetch_response *reply,
+                        int32_t index, struct slice *records, struct error *error);
 
 struct tally readers_tally(const struct readers *readers);

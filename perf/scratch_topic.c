@@ -12,7 +12,6 @@
 #include "common/wire/apis.h"
 
 enum {
-    ANY_VERSION = INT16_MAX,
     /* The first versions that carry record batches, and that can forbid creating topics. */
     FIRST_BATCH_VERSION = 3,
     FIRST_METADATA_VERSION = 4,
@@ -182,7 +181,7 @@ static int await_leaders(struct scratch_topic *topic, struct channel *channel, s
                              "only %d of %d new partitions got a leader in time; see the "
                              "broker's log, or raise --timeout",
                              led, topic->partition_count);
-        if (engine_turn(engine, error) < 0)
+        if (engine_pause(engine, ENGINE_RETRY_MS, error) < 0)
             return -1;
     }
 }
@@ -230,14 +229,12 @@ static int ask_deletion(const struct scratch_topic *topic, struct channel *chann
 
 int scratch_topic_remove(struct scratch_topic *topic, struct engine *engine, struct error *error)
 {
-    const volatile sig_atomic_t *interrupted = g_steal_pointer(&engine->interrupted);
     struct channel channel = {0};
     int status = 0;
     if (topic->may_exist && (channel_open(&channel, engine, &topic->controller, error) < 0 ||
                              ask_deletion(topic, &channel, error) < 0))
         status = error_wrap(error, "topic %s may be left for you to delete", topic->name);
     channel_close(&channel);
-    engine->interrupted = interrupted;
 
     forget_leaders(topic);
     free(topic->leaders);

@@ -34,7 +34,7 @@ int scratch_topic_create(struct scratch_topic *topic, struct engine *engine,
                          const struct address *bootstrap, const struct workload *workload,
                          struct error *error);
 
-/* Deletes it, whether or not the engine has been interrupted, and releases `topic`. */
+/* Deletes it, and releases `topic`. Harmless on a zeroed one. */
 int scratch_topic_remove(struct scratch_topic *topic, struct engine *engine, struct error *error);
 
 /* Opens a channel to a leader for Produce or Fetch, in a version that can name this topic. */

@@ -1,23 +1,38 @@
-/* A trial. Connections are open and every partition has taken a batch before the clock starts. */
+/* A trial. Connections are open and every partition has taken a batch before the clock starts,
+ * unless that is what is timed. */
 #include "perf/trial.h"
 
+#include <glib.h>
 #include <math.h>
 
 #include "common/clock.h"
+#include "perf/committers.h"
+#include "perf/crowd.h"
+#include "perf/dirty_log.h"
 #include "perf/readers.h"
 #include "perf/writers.h"
 
 /* What a fetch run reads: more than a processor's caches hold, and little for the page cache. */
 enum { FILL_BYTES = 128 * MIB };
 
+/* The most that one committed offset takes in a broker's log. */
+enum { COMMITTED_OFFSET_BYTES = 256 };
+
 struct trial {
     struct engine *engine;
+    const struct address *bootstrap;
     const struct workload *workload;
     struct trial_result *result;
     struct scratch_topic topic;
     struct slice batch;
     struct writers *writers;
     struct readers *readers;
+    struct scratch_groups groups;
+    struct committers *committers;
+    struct crowd *crowd;
+    struct dirty_log log;
+    struct workload log_shape;          /* of a busy run */
+    uint64_t records_due, record_limit; /* of a busy run */
     uint64_t start_ns, start_cpu_ns, start_spun_ns;
 };
 
@@ -153,35 +168,173 @@ static int run_latency(struct trial *trial, struct error *error)
     return status;
 }
 
-static int run_on_topic(struct trial *trial, struct error *error)
+static int open_committers(struct trial *trial, const struct workload *shape, struct error *error)
 {
-    static int (*const RUNS[])(struct trial *, struct error *) = {
-        [WORKLOAD_PRODUCE] = run_produce,
-        [WORKLOAD_FETCH] = run_fetch,
-        [WORKLOAD_LATENCY] = run_latency,
-    };
+    if (scratch_groups_find(&trial->groups, trial->engine, &trial->topic,
+                            least(shape->groups, shape->connections), error) < 0)
+        return -1;
+    struct committers *committers =
+        committers_open(trial->engine, &trial->topic, &trial->groups, shape, error);
+    trial->committers = committers;
+    return committers ? 0 : -1;
+}
+
+static int run_commits(struct trial *trial, struct error *error)
+{
+    const struct workload *workload = trial->workload;
+    if (open_committers(trial, workload, error) < 0)
+        return -1;
+    start_clock(trial);
+    int status = committers_allow(
+        trial->committers,
+        workload->max_bytes / COMMITTED_OFFSET_BYTES / workload->partitions_per_commit, error);
+    while (status == 0 && committers_are_busy(trial->committers) && has_time_left(trial))
+        status = engine_turn(trial->engine, error);
+    if (status < 0 || committers_finish(trial->committers, error) < 0)
+        return -1;
+    stop_clock(trial, committers_tally(trial->committers));
+    return 0;
+}
+
+static int run_group(struct trial *trial, struct error *error)
+{
+    if (scratch_groups_find(&trial->groups, trial->engine, &trial->topic, 1, error) < 0 ||
+        crowd_open(&trial->crowd, trial->engine, &trial->topic, trial->groups.items,
+                   trial->workload, error) < 0)
+        return -1;
+    start_clock(trial);
+    if (crowd_settle(trial->crowd, error) < 0)
+        return -1;
+    stop_clock(trial, crowd_tally(trial->crowd));
+    return 0;
+}
+
+/* Its work was the opening of the topic, for which the clock already ran. */
+static int run_partitions(struct trial *trial, struct error *error)
+{
+    uint64_t count = trial->topic.partition_count;
+    stop_clock(trial, (struct tally){.records = count, .bytes = count * trial->batch.length});
+    return writers_finish(trial->writers, error);
+}
+
+static int run_compaction(struct trial *trial, struct error *error)
+{
+    if (dirty_log_fill(&trial->log, trial->engine, trial->bootstrap, trial->workload, error) < 0)
+        return -1;
+    start_clock(trial);
+    if (dirty_log_compact(&trial->log, error) < 0)
+        return -1;
+    stop_clock(trial, (struct tally){.records = trial->log.tally.records,
+                                     .bytes = trial->log.tally.bytes});
+    return dirty_log_check(&trial->log, error);
+}
+
+/* An open loop, with a commit for each record, so that every broker bears the same load. */
+static int keep_busy(void *context, struct error *error)
+{
+    struct trial *trial = context;
+    uint64_t acknowledged = writers_tally(trial->writers).records;
+    if (acknowledged > trial->result->delays.count)
+        time_arrivals(trial, acknowledged - trial->result->delays.count);
+    while (trial->records_due < trial->record_limit &&
+           due_ns(trial, trial->records_due) <= trial->engine->now_ns)
+        trial->records_due++;
+    if (writers_allow(trial->writers, trial->records_due, error) < 0)
+        return -1;
+    return committers_allow(trial->committers, trial->records_due, error);
+}
+
+/* Records fall due only while the compaction lasts, so none finds the broker at rest. */
+static int compact_under_load(struct trial *trial, struct error *error)
+{
+    struct engine *engine = trial->engine;
+    bool spins = engine->spins;
+    engine->spins = true;
+    engine->turned = keep_busy;
+    engine->context = trial;
+    trial->record_limit =
+        trial->workload->max_bytes / 2 / (trial->batch.length + COMMITTED_OFFSET_BYTES);
+    start_clock(trial);
+    int status = dirty_log_compact(&trial->log, error);
+    trial->record_limit = trial->records_due;
+    while (status == 0 && trial->result->delays.count < trial->records_due)
+        status = engine_turn(engine, error);
+    stop_clock(trial, writers_tally(trial->writers));
+    engine->turned = NULL;
+    engine->spins = spins;
+    return status;
+}
+
+static int run_busy(struct trial *trial, struct error *error)
+{
+    struct workload *shape = &trial->log_shape;
+    *shape = *workload_find("compaction");
+    shape->replicas = trial->workload->replicas;
+    shape->log_bytes = least(trial->workload->log_bytes, trial->workload->max_bytes / 2);
+    shape->writes_per_key = trial->workload->writes_per_key;
+    bool done =
+        open_committers(trial, workload_find("commits"), error) == 0 &&
+        dirty_log_fill(&trial->log, trial->engine, trial->bootstrap, shape, error) == 0 &&
+        compact_under_load(trial, error) == 0 && committers_finish(trial->committers, error) == 0 &&
+        writers_finish(trial->writers, error) == 0 && dirty_log_check(&trial->log, error) == 0;
+    return done ? 0 : -1;
+}
+
+static int open_topic(struct trial *trial, struct error *error)
+{
     if (workload_batch(trial->workload, &trial->batch, error) < 0)
+        return -1;
+    start_clock(trial);
+    if (scratch_topic_create(&trial->topic, trial->engine, trial->bootstrap, trial->workload,
+                             error) < 0)
         return -1;
     trial->writers =
         writers_open(trial->engine, &trial->topic, trial->workload, &trial->batch, error);
-    int status = trial->writers ? RUNS[trial->workload->kind](trial, error) : -1;
+    return trial->writers ? 0 : -1;
+}
+
+/* Removes all that it can, whether or not the engine has been interrupted. */
+static int clear_up(struct trial *trial, struct error *error)
+{
+    struct engine *engine = trial->engine;
     readers_close(trial->readers);
     writers_close(trial->writers);
+    committers_close(trial->committers);
+    channel_close(&trial->log.channel);
     slice_release(&trial->batch);
-    return status;
+
+    const volatile sig_atomic_t *interrupted = g_steal_pointer(&engine->interrupted);
+    int failures = crowd_close(trial->crowd, error) < 0;
+    failures += scratch_groups_remove(&trial->groups, engine, error) < 0;
+    failures += dirty_log_remove(&trial->log, engine, error) < 0;
+    failures += scratch_topic_remove(&trial->topic, engine, error) < 0;
+    engine->interrupted = interrupted;
+    return failures ? -1 : 0;
 }
 
 int trial_run(struct engine *engine, const struct address *bootstrap,
               const struct workload *workload, struct trial_result *result, struct error *error)
 {
+    static int (*const RUNS[])(struct trial *, struct error *) = {
+        [WORKLOAD_PRODUCE] = run_produce,
+        [WORKLOAD_FETCH] = run_fetch,
+        [WORKLOAD_LATENCY] = run_latency,
+        [WORKLOAD_COMMITS] = run_commits,
+        [WORKLOAD_CLASSIC_GROUP] = run_group,
+        [WORKLOAD_CONSUMER_GROUP] = run_group,
+        [WORKLOAD_PARTITIONS] = run_partitions,
+        [WORKLOAD_COMPACTION] = run_compaction,
+        [WORKLOAD_BUSY] = run_busy,
+    };
     *result = (struct trial_result){0};
-    struct trial trial = {.engine = engine, .workload = workload, .result = result};
-    int status = scratch_topic_create(&trial.topic, engine, bootstrap, workload, error);
+    struct trial trial = {
+        .engine = engine, .bootstrap = bootstrap, .workload = workload, .result = result};
+    int status = workload->kind == WORKLOAD_COMPACTION ? 0 : open_topic(&trial, error);
     if (status == 0)
-        status = run_on_topic(&trial, error);
+        status = RUNS[workload->kind](&trial, error);
 
     struct error leftover;
-    if (scratch_topic_remove(&trial.topic, engine, &leftover) == 0)
+    if (clear_up(&trial, &leftover) == 0)
         return status;
     if (status < 0)
         error_wrap(&leftover, "%s. Afterwards", error->text);

@@ -11,10 +11,11 @@ struct trial_result {
     uint64_t elapsed_ns; /* from the first timed request to the last reply */
     /* The share of that time in which this thread worked. Near 1, it was the limit. */
     double generator_share;
-    /* Of a latency run: from when each record was due until the consumer had it. */
+    /* From when each record was due until the consumer had it, or in a busy run until it was
+     * acknowledged. */
     struct delays delays;
 };
 
-/* `workload` has passed workload_check. The topic is removed however the run ends. */
+/* `workload` has passed workload_check. Topics and groups are removed however the run ends. */
 int trial_run(struct engine *engine, const struct address *bootstrap,
               const struct workload *workload, struct trial_result *result, struct error *error);

@@ -19,11 +19,15 @@ enum {
     SENT_AS_FILE_FROM_BYTES = 64 * KIB,
 };
 
-#define WORKLOAD(workload_name, workload_kind, ...)                                      \
-    {                                                                                    \
-        .name = (workload_name), .kind = (workload_kind), .replicas = 1, .in_flight = 5, \
-        .acks = 1, .duration_ns = 2 * SECOND_NS, .max_bytes = GIB, __VA_ARGS__           \
+#define SHAPE(workload_name, workload_kind, ...)                                    \
+    {                                                                               \
+        .name = (workload_name), .kind = (workload_kind), .replicas = 1, .acks = 1, \
+        .duration_ns = 2 * SECOND_NS, .max_bytes = GIB, __VA_ARGS__                 \
     }
+#define WORKLOAD(...) SHAPE(__VA_ARGS__, .in_flight = 5)
+/* Its topic takes one small record in each partition, and no more. */
+#define QUIET_WORKLOAD(...) \
+    SHAPE(__VA_ARGS__, .in_flight = 1, .record_bytes = 100, .batches_per_request = 1000)
 
 static const struct workload WORKLOADS[] = {
     WORKLOAD("unbatched", WORKLOAD_PRODUCE, .summary = "one 100 B record a request",
@@ -46,6 +50,22 @@ static const struct workload WORKLOADS[] = {
     WORKLOAD("latency", WORKLOAD_LATENCY, .summary = "producer to consumer, 100 B at 2,000 /s",
              .partitions = 1, .connections = 1, .record_bytes = 100, .batches_per_request = 1,
              .fetch_bytes = MIB, .records_per_second = 2000),
+    QUIET_WORKLOAD("commits", WORKLOAD_COMMITS, .summary = "offset commits, from 32 groups",
+                   .partitions = 16, .connections = 32, .groups = INT32_MAX,
+                   .partitions_per_commit = 1),
+    QUIET_WORKLOAD("group-classic", WORKLOAD_CLASSIC_GROUP,
+                   .summary = "1,000 members settle, on the classic protocol", .partitions = 1000,
+                   .connections = 1, .members = 1000, .heartbeat_ms = 100),
+    QUIET_WORKLOAD("partitions", WORKLOAD_PARTITIONS,
+                   .summary = "make 1,000 partitions, and write to each", .partitions = 1000,
+                   .connections = 1),
+    WORKLOAD("compaction", WORKLOAD_COMPACTION,
+             .summary = "compact 100 B records, ten for each key", .partitions = 1,
+             .connections = 1, .record_bytes = 100, .key_bytes = 8, .batch_bytes = 64 * KIB,
+             .batches_per_request = 1, .log_bytes = 256 * MIB, .writes_per_key = 10),
+    WORKLOAD("busy-p99", WORKLOAD_BUSY, .summary = "produce delay during commits and a compaction",
+             .partitions = 1, .connections = 1, .record_bytes = 100, .batches_per_request = 1,
+             .records_per_second = 2000, .log_bytes = 256 * MIB, .writes_per_key = 10),
 };
 
 const struct workload *workload_at(size_t index)
@@ -61,6 +81,16 @@ const struct workload *workload_find(const char *name)
     return NULL;
 }
 
+bool workload_is_basic(const struct workload *workload)
+{
+    return workload->kind <= WORKLOAD_LATENCY;
+}
+
+bool workload_times_records(const struct workload *workload)
+{
+    return workload->kind == WORKLOAD_LATENCY || workload->kind == WORKLOAD_BUSY;
+}
+
 int workload_check(const struct workload *workload, struct error *error)
 {
     int64_t batch_bytes = greatest(workload->batch_bytes, workload->record_bytes + FRAMING_BYTES);
@@ -73,6 +103,11 @@ int workload_check(const struct workload *workload, struct error *error)
                          "a key of %" PRId64 " bytes does not fit in the record; raise "
                          "--record-bytes or lower --key-bytes",
                          workload->key_bytes);
+    if (workload->partitions_per_commit > workload->partitions)
+        return error_set(error,
+                         "a commit cannot name more partitions than there are; raise --partitions");
+    if (workload->log_bytes && workload->max_bytes < MIB)
+        return error_set(error, "a log to compact takes at least 1 MiB; raise --max-bytes");
     if (request_bytes > MAX_REQUEST_BYTES)
         return error_set(error,
                          "a request of %" PRId64 " bytes is over the limit of 100 MiB; lower "

@@ -1,6 +1,7 @@
 /* The producing side of a load. */
 #include "perf/writers.h"
 
+#include <glib.h>
 #include <inttypes.h>
 
 #include "common/clock.h"
@@ -168,25 +169,34 @@ static void build_cycle(struct writers *writers, struct cycle *cycle,
 }
 
 /* A leader may be named in Metadata before it has opened its log. */
-static int write_first_batch(struct writers *writers, struct channel *channel, int32_t index,
-                             struct error *error)
+static int write_first_batches(struct writers *writers, struct channel *channel,
+                               const int32_t *partitions, struct error *error)
 {
     struct engine *engine = writers->engine;
-    uint64_t deadline_ns = engine->now_ns + engine->timeout_ns;
-    for (;;) {
+    const struct frame *frame = writers->frame_of[partitions[0]];
+    int32_t count = frame->batch_count;
+    g_autofree int32_t *waiting = g_memdup2(partitions, count * sizeof *partitions);
+    for (uint64_t deadline_ns = engine->now_ns + engine->timeout_ns; count > 0;) {
         struct arena arena = {0};
-        struct produce_request request = request_for(writers, &index, 1, &arena);
+        struct produce_request request = request_for(writers, waiting, count, &arena);
         int status = channel_call(channel, &request, &writers->reply, error);
         arena_release(&arena);
-        const struct produce_response_partition *answer =
-            status < 0 ? NULL : answers_for(writers, writers->frame_of[index], 1, error);
-        if (!answer)
+        const struct produce_response_partition *answers =
+            status < 0 ? NULL : answers_for(writers, frame, count, error);
+        if (!answers)
             return -1;
-        if (!scratch_topic_is_settling(answer->error_code) || engine->now_ns > deadline_ns)
-            return credit(writers, channel, answer, error);
-        if (engine_turn(engine, error) < 0)
+        int32_t asked = count;
+        count = 0;
+        for (int32_t i = 0; i < asked; i++) {
+            if (scratch_topic_is_settling(answers[i].error_code) && engine->now_ns <= deadline_ns)
+                waiting[count++] = answers[i].index;
+            else if (credit(writers, channel, &answers[i], error) < 0)
+                return -1;
+        }
+        if (count > 0 && engine_pause(engine, ENGINE_RETRY_MS, error) < 0)
             return -1;
     }
+    return 0;
 }
 
 static int join_leader(struct writers *writers, const struct scratch_leader *leader,
@@ -204,8 +214,8 @@ static int join_leader(struct writers *writers, const struct scratch_leader *lea
     }
 
     build_cycle(writers, cycle, leader, &team->channel.header);
-    for (int32_t i = 0; i < leader->partition_count; i++)
-        if (write_first_batch(writers, &team->channel, leader->partitions[i], error) < 0)
+    for (int32_t i = 0; i < leader->partition_count; i += writers->workload->batches_per_request)
+        if (write_first_batches(writers, &team->channel, &leader->partitions[i], error) < 0)
             return -1;
 
     for (int64_t i = 0; i < writers->workload->connections; i++) {

@@ -7,7 +7,13 @@ enum {
     PRODUCE = 1 << WORKLOAD_PRODUCE,
     FETCH = 1 << WORKLOAD_FETCH,
     LATENCY = 1 << WORKLOAD_LATENCY,
-    ALL = PRODUCE | FETCH | LATENCY,
+    COMMITS = 1 << WORKLOAD_COMMITS,
+    GROUP = 1 << WORKLOAD_CLASSIC_GROUP | 1 << WORKLOAD_CONSUMER_GROUP,
+    PARTITIONS = 1 << WORKLOAD_PARTITIONS,
+    COMPACTION = 1 << WORKLOAD_COMPACTION,
+    BUSY = 1 << WORKLOAD_BUSY,
+    BASIC = PRODUCE | FETCH | LATENCY,
+    ALL = BASIC | COMMITS | GROUP | PARTITIONS | COMPACTION | BUSY,
     DEFAULT_TIMEOUT_SECONDS = 30,
 };
 
@@ -23,20 +29,33 @@ struct shape_option {
 
 static const struct shape_option SHAPE_OPTIONS[] = {
     {"max-bytes", FIELD(max_bytes), ALL, 1, INT64_MAX, "The most that a workload writes (1G)"},
-    {"partitions", FIELD(partitions), PRODUCE | FETCH, 1, 100000, "Partitions of the topic"},
+    {"partitions", FIELD(partitions), PRODUCE | FETCH | COMMITS | GROUP | PARTITIONS, 1, 100000,
+     "Partitions of the topic"},
     {"replicas", FIELD(replicas), ALL, 1, INT16_MAX, "Replicas of each partition (1)"},
-    {"connections", FIELD(connections), PRODUCE | FETCH, 1, 10000, "Connections to each leader"},
-    {"in-flight", FIELD(in_flight), PRODUCE | LATENCY, 1, 1024,
-     "Produce requests in flight on a connection (5)"},
-    {"record-bytes", FIELD(record_bytes), ALL, 0, 64 * MIB, "A record's key and value together"},
-    {"key-bytes", FIELD(key_bytes), ALL, 0, 64 * MIB, "A record's key; 0 for none"},
+    {"connections", FIELD(connections), PRODUCE | FETCH | COMMITS, 1, 10000,
+     "Connections to each leader"},
+    {"in-flight", FIELD(in_flight), PRODUCE | LATENCY | COMMITS | BUSY, 1, 1024,
+     "Produce requests (5) or commits (1) in flight on a connection"},
+    {"record-bytes", FIELD(record_bytes), BASIC | BUSY, 0, 64 * MIB,
+     "A record's key and value together"},
+    {"key-bytes", FIELD(key_bytes), BASIC | BUSY, 0, 64 * MIB, "A record's key; 0 for none"},
     {"batch-bytes", FIELD(batch_bytes), PRODUCE | FETCH, 0, 64 * MIB,
      "The size to fill batches to; 0 for one record"},
     {"batches-per-request", FIELD(batches_per_request), PRODUCE, 1, 100000,
      "Partitions that a produce request writes to"},
     {"fetch-bytes", FIELD(fetch_bytes), FETCH, 1, 128 * MIB, "The most that a fetch asks for"},
-    {"rate", FIELD(records_per_second), LATENCY, 1, 10000000,
-     "Records a second in the latency run (2000)"},
+    {"rate", FIELD(records_per_second), LATENCY | BUSY, 1, 10000000,
+     "Records a second in a run that times them (2000)"},
+    {"groups", FIELD(groups), COMMITS, 1, 10000, "Groups that commit (one for each connection)"},
+    {"partitions-per-commit", FIELD(partitions_per_commit), COMMITS, 1, 100000,
+     "Partitions that a commit names (1)"},
+    {"members", FIELD(members), GROUP, 1, 10000, "Members of the group (1000)"},
+    {"heartbeat-ms", FIELD(heartbeat_ms), GROUP, 1, 30000,
+     "From a member's last reply to its next heartbeat (100)"},
+    {"log-bytes", FIELD(log_bytes), COMPACTION | BUSY, MIB, GIB,
+     "The most that is written to be compacted (256M)"},
+    {"writes-per-key", FIELD(writes_per_key), COMPACTION | BUSY, 2, 1000000,
+     "Records for each key, on average (10)"},
 };
 
 /* The options as they were typed; NULL where they were not. */
@@ -47,10 +66,10 @@ struct typed {
 
 static GOptionContext *context_for(struct bench_plan *plan, struct typed *typed)
 {
-    g_autoptr(GString) summary =
-        g_string_new("Runs each workload that is named, or all, on a topic of its own:");
+    g_autoptr(GString) summary = g_string_new(
+        "Runs each workload that is named, or those up to latency, on a topic of its own:");
     for (size_t i = 0; workload_at(i); i++)
-        g_string_append_printf(summary, "\n  %-13s%s", workload_at(i)->name,
+        g_string_append_printf(summary, "\n  %-16s%s", workload_at(i)->name,
                                workload_at(i)->summary);
     GOptionContext *context = g_option_context_new("[WORKLOAD...]");
     g_option_context_set_summary(context, summary->str);
@@ -88,7 +107,8 @@ static void add_workload(struct bench_plan *plan, const struct workload *workloa
 static int choose_workloads(struct bench_plan *plan, int count, char **names, struct error *error)
 {
     for (size_t i = 0; count == 0 && workload_at(i); i++)
-        add_workload(plan, workload_at(i));
+        if (workload_is_basic(workload_at(i)))
+            add_workload(plan, workload_at(i));
     for (int i = 0; i < count; i++) {
         const struct workload *workload = workload_find(names[i]);
         if (!workload)

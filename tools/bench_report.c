@@ -56,8 +56,20 @@ static json_t *shape_as_json(const struct workload *workload)
         put_count(shape, "in_flight", workload->in_flight);
         put_count(shape, "batches_per_request", workload->batches_per_request);
     }
-    if (workload->kind == WORKLOAD_LATENCY)
+    if (workload_times_records(workload))
         put_count(shape, "rate", workload->records_per_second);
+    if (workload->groups) {
+        put_count(shape, "groups", least(workload->groups, workload->connections));
+        put_count(shape, "partitions_per_commit", workload->partitions_per_commit);
+    }
+    if (workload->members) {
+        put_count(shape, "members", workload->members);
+        put_count(shape, "heartbeat_ms", workload->heartbeat_ms);
+    }
+    if (workload->log_bytes) {
+        put_count(shape, "log_bytes", workload->log_bytes);
+        put_count(shape, "writes_per_key", workload->writes_per_key);
+    }
     return shape;
 }
 
@@ -74,7 +86,7 @@ static json_t *result_as_json(const struct workload *workload, const struct tria
     put_real(row, "records_per_second", figures.records_per_second);
     put_real(row, "mib_per_second", figures.mib_per_second);
     put_real(row, "generator_cpu", result->generator_share);
-    if (workload->kind == WORKLOAD_LATENCY) {
+    if (workload_times_records(workload)) {
         put_real(row, "p50_us", figures.p50_us);
         put_real(row, "p99_us", figures.p99_us);
         put_real(row, "max_us", figures.max_us);
@@ -86,14 +98,14 @@ static void print_row(struct bench_report *report, const struct workload *worklo
                       const struct trial_result *result)
 {
     if (report->rows == 0)
-        printf("Broker %s, acks=%s, replicas=%d\n\n%-12s%8s%12s%12s%10s%10s%10s%11s\n",
+        printf("Broker %s, acks=%s, replicas=%d\n\n%-15s%8s%12s%12s%10s%10s%10s%11s\n",
                report->broker, acks_of(workload), (int)workload->replicas, "workload", "seconds",
                "requests/s", "records/s", "MiB/s", "p50 us", "p99 us", "bench CPU");
 
     struct figures figures = figures_of(result);
-    printf("%-12s%8.2f%12.0f%12.0f%10.1f", workload->name, figures.seconds,
+    printf("%-15s%8.3f%12.0f%12.0f%10.1f", workload->name, figures.seconds,
            figures.requests_per_second, figures.records_per_second, figures.mib_per_second);
-    if (workload->kind == WORKLOAD_LATENCY)
+    if (workload_times_records(workload))
         printf("%10.1f%10.1f", figures.p50_us, figures.p99_us);
     else
         printf("%10s%10s", "-", "-");

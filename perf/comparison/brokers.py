@@ -51,11 +51,19 @@ KAFKA_CONFIGURATIONS: dict[str, dict[str, str]] = {
     },
 }
 
+# For both brokers. Each shortens a fixed wait that would hide the broker's own work.
+SHARED_SETTINGS = {
+    "group.initial.rebalance.delay.ms": "0",
+    "group.consumer.assignment.interval.ms": "0",
+    "log.cleaner.backoff.ms": "50",
+}
+
 # None of these is on the path of a produce or a fetch.
 KAFKA_HARNESS_SETTINGS = {
     "process.roles": "broker,controller",
     "node.id": "1",
     "controller.listener.names": "CONTROLLER",
+    "offsets.topic.replication.factor": "1",
     # After a freeze longer than the usual 9 s, the controller would fence its own broker.
     "broker.session.timeout.ms": "86400000",
     # A deleted topic's files would otherwise stay for a minute, and be written back meanwhile.
@@ -162,6 +170,7 @@ class Millrace(Broker):
     def prepare(self) -> list[str]:
         [self.port] = free_ports(1)
         settings = [f"listeners=PLAINTEXT://{HOST}:{self.port}", f"log.dirs={self.data}"]
+        settings += [f"{key}={value}" for key, value in SHARED_SETTINGS.items()]
         command = [str(self.program)]
         for setting in settings + self.overrides:
             command += ["--override", setting]
@@ -181,6 +190,7 @@ class Kafka(Broker):
         self.port, controller_port = free_ports(2)
         client = f"PLAINTEXT://{HOST}:{self.port}"
         settings = {
+            **SHARED_SETTINGS,
             **KAFKA_HARNESS_SETTINGS,
             **KAFKA_CONFIGURATIONS[self.configuration],
             "listeners": f"{client},CONTROLLER://{HOST}:{controller_port}",

@@ -10,8 +10,12 @@ from comparison.brokers import HOST, Broker
 from comparison.processes import BenchError, Process
 
 MIB = 1024 * 1024
-# What `millrace bench` writes before it reads.
-FETCH_FILL_MIB = 128
+# The most that a workload makes a broker write, where --max-bytes is not what ends it.
+WRITTEN_MIB = {
+    **dict.fromkeys(["fetch-small", "fetch-bulk", "latency", "commits"], 128),
+    **dict.fromkeys(["group-classic", "group-consumer", "partitions"], 64),
+    **dict.fromkeys(["compaction", "busy-p99"], 320),
+}
 # A p99 needs more records than a rate does.
 LATENCY_DURATION_FACTOR = 2
 
@@ -35,7 +39,8 @@ class Run:
             assert self.broker.process  # its own last words say more, if it has ended
             raise BenchError(f"the run against {self.broker.name} failed: {text.strip()}")
         [result] = json.loads(text)["results"]
-        return {key: value for key, value in result.items() if isinstance(value, int | float)}
+        sample = {key: value for key, value in result.items() if isinstance(value, int | float)}
+        return sample | {"elapsed_ms": 1000 * sample["seconds"]}
 
     def close(self) -> None:
         self.process.kill()
@@ -56,10 +61,9 @@ class Generator:
 
     def touch_memory(self, folder: Path, workload: str) -> None:
         """A virtual machine may be far slower to write to pages that it has not used lately."""
-        fills = workload.startswith("fetch") or workload == "latency"
         block = bytes(MIB)
         with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
-            for _ in range(min(self.max_mib, FETCH_FILL_MIB) if fills else self.max_mib):
+            for _ in range(min(self.max_mib, WRITTEN_MIB.get(workload, self.max_mib))):
                 file.write(block)
 
     def measure(self, broker: Broker, workload: str) -> Sample:

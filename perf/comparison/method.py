@@ -16,8 +16,20 @@ IDLE_SECONDS = 1
 COMPILING_SHARE = 0.05
 # A configuration that is this far behind the other once warm is not measured further.
 OUT_OF_THE_RACE = 1.25
-# At the usual rate, the path of a waiting fetch would take minutes to be compiled.
-WARMING_OPTIONS = {"latency": ["--rate=5000", "--timeout=120"]}
+WARMING_OPTIONS = {
+    # At the usual rate, the path of a waiting fetch would take minutes to be compiled.
+    "latency": ["--rate=5000", "--timeout=120"],
+    # Most of a full run goes on making its topic, which `partitions` warms.
+    "group-classic": ["--partitions=100", "--timeout=120"],
+    "group-consumer": ["--partitions=100", "--timeout=120"],
+    "compaction": ["--log-bytes=64M"],
+    "busy-p99": ["--log-bytes=64M"],
+}
+# A run of these takes many seconds, so only the better Kafka of one run each is measured further.
+LONG_WORKLOADS = {"group-classic", "group-consumer", "partitions", "compaction", "busy-p99"}
+# These are warmed and measured after the others, which so never meet __consumer_offsets.
+LATER_WORKLOADS = {"commits", *LONG_WORKLOADS}
+LATER_WARMING_SHARE = 0.4
 
 
 def progress(text: str) -> None:
@@ -62,19 +74,24 @@ class Comparison:
                 broker.start()
                 broker.rest()
 
+        later = {name: groups.pop(name) for name in list(groups) if name in LATER_WORKLOADS}
+        self.measure_stage(groups, self.warm_seconds)
+        self.measure_stage(later, self.warm_seconds * (LATER_WARMING_SHARE if groups else 1))
+
+    def measure_stage(self, groups: dict[str, list[Row]], warm_seconds: float) -> None:
         if self.kafkas and groups:
-            self.warm_side_by_side(list(groups))
-        spare_seconds = self.warm_seconds
+            self.warm_side_by_side(list(groups), warm_seconds)
+        spare_seconds = warm_seconds
         for place, (workload, group) in enumerate(groups.items()):
             progress(workload)
             # Each workload may use what the earlier ones left of the time for further warming.
             allowance = spare_seconds / (len(groups) - place)
             spare_seconds -= self.measure_workload(workload, group, allowance)
 
-    def warm_side_by_side(self, workloads: list[str]) -> None:
+    def warm_side_by_side(self, workloads: list[str], seconds: float) -> None:
         """Each JVM has a core meanwhile, which halves the wait. No figure from here is used."""
-        progress(f"Warming Kafka for {self.warm_seconds:g} s")
-        deadline = time.monotonic() + self.warm_seconds
+        progress(f"Warming Kafka for {seconds:g} s")
+        deadline = time.monotonic() + seconds
         cores = dict(zip(self.kafkas, (self.millrace.core, self.generator.core), strict=True))
         turns = {kafka: itertools.cycle(workloads) for kafka in self.kafkas}
         runs: dict[Kafka, Run] = {}
@@ -103,18 +120,24 @@ class Comparison:
         before, began = kafka.compiler_seconds(), time.monotonic()
         sample = report(kafka, rows, self.generator.measure(kafka, rows[0].workload), "warming")
         compiling = kafka.compiler_seconds() - before > COMPILING_SHARE * (time.monotonic() - began)
-        level = bool(earlier) and all(
-            row.advantage(sample[row.key], row.best(earlier)) <= TIE for row in rows
+        level = (
+            all(row.advantage(sample[row.key], row.best(earlier)) <= TIE for row in rows)
+            if earlier
+            else rows[0].workload in LONG_WORKLOADS
         )
         earlier.append(sample)
         return level and not compiling
 
     def measure_workload(self, workload: str, rows: list[Row], allowance: float) -> float:
-        """Returns the seconds that warming took beyond the two runs that it always has."""
+        """Returns the seconds that warming took beyond the runs that it always has."""
         samples: dict[Kafka, list[Sample]] = {kafka: [] for kafka in self.kafkas}
         warm = {}
-        for kafka in self.kafkas * 2:
+        for kafka in self.kafkas * (1 if workload in LONG_WORKLOADS else 2):
             warm[kafka] = self.warming_run(kafka, rows, samples[kafka])
+        if warm and workload in LONG_WORKLOADS:
+            [row] = rows
+            better = max(warm, key=lambda kafka: row.advantage(row.best(samples[kafka]), 1))
+            warm, samples = {better: warm[better]}, {better: samples[better]}
 
         def is_in_the_race(kafka: Kafka) -> bool:
             every = list(itertools.chain(*samples.values()))
@@ -125,11 +148,11 @@ class Comparison:
 
         began = time.monotonic()
         while not all(warm.values()) and time.monotonic() - began < allowance:
-            for kafka in self.kafkas:
+            for kafka in warm:
                 warm[kafka] = warm[kafka] or self.warming_run(kafka, rows, samples[kafka])
         spent = time.monotonic() - began
 
-        racing = {kafka: warm[kafka] for kafka in self.kafkas if is_in_the_race(kafka)}
+        racing = {kafka: warm[kafka] for kafka in warm if is_in_the_race(kafka)}
         self.alternate(rows, racing, lambda broker: self.generator.measure(broker, workload))
         return spent
 

@@ -37,6 +37,11 @@ ROWS = [
     Row("fetch-bulk", "fetch-bulk", "mib_per_second", "MiB/s"),
     Row("p50", "latency", "p50_us", "µs", lower_is_better=True),
     Row("p99", "latency", "p99_us", "µs", lower_is_better=True),
+    Row("commits", "commits", "requests_per_second", "commits/s"),
+    Row("group-classic", "group-classic", "elapsed_ms", "ms", lower_is_better=True),
+    Row("partitions", "partitions", "elapsed_ms", "ms", lower_is_better=True),
+    Row("compaction", "compaction", "mib_per_second", "MiB/s"),
+    Row("busy-p99", "busy-p99", "p99_us", "µs", lower_is_better=True),
     Row("start", STARTING, "start_ms", "ms", lower_is_better=True),
     Row("memory", STARTING, "memory_mib", "MiB", lower_is_better=True),
 ]

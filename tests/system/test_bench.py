@@ -8,6 +8,7 @@ import pytest
 from harness.apis import Metadata
 from harness.brokers import BUILD
 from harness.network import free_port
+from harness.offset_apis import ListGroups
 from harness.processes import TIED, run
 from harness.waiting import PATIENCE_S, wait_until
 
@@ -15,13 +16,29 @@ MILLRACE = BUILD / "millrace"
 WORKLOADS = ["unbatched", "keyed", "batched", "bulk", "fetch-small", "fetch-bulk", "latency"]
 BRIEF = ["--duration=0.05", "--max-bytes=32M"]
 
+pytestmark = pytest.mark.settings(
+    {"group.initial.rebalance.delay.ms": 0, "log.cleaner.backoff.ms": 20}
+)
+
 
 def bench(address, *arguments, check=True):
     return run(MILLRACE, "-b", address, "bench", *arguments, check=check)
 
 
 def topic_names(client):
-    return {topic.name for topic in client.call(Metadata(topics=None)).topics}
+    return {topic.name for topic in client.call(Metadata(topics=None)).topics} - {
+        "__consumer_offsets"
+    }
+
+
+def result_of(broker, client, *arguments):
+    """Runs one workload, which must leave no topic or group behind."""
+    before = topic_names(client)
+    (result,) = json.loads(bench(broker.address, "--json", *arguments).stdout)["results"]
+    wait_until(lambda: topic_names(client) <= before, "the topics to go")
+    groups = [listed.group for listed in client.call(ListGroups()).groups]
+    assert not [group for group in groups if group.startswith("millrace-bench-")]
+    return result
 
 
 def expect_complaint(done, status, text):
@@ -59,6 +76,41 @@ def test_options_reshape_a_workload_and_the_byte_cap_ends_it(broker):
     (result,) = json.loads(done.stdout)["results"]
     assert result["records"] == 3 * result["requests"]
     assert 2**20 - 4 * 4096 < result["bytes"] < 2**20
+
+
+@pytest.mark.only("sockets", "many")
+def test_commits_take_another_shape_and_the_byte_cap_ends_them(broker, client):
+    shape = ["--connections=4", "--groups=2", "--in-flight=3", "--partitions-per-commit=4"]
+    result = result_of(broker, client, "commits", "--duration=1000", "--max-bytes=100K", *shape)
+    assert (result["shape"]["groups"], result["requests"], result["records"]) == (2, 100, 400)
+
+
+@pytest.mark.only("sockets", "many")
+@pytest.mark.parametrize("workload", ["group-classic"])
+@pytest.mark.parametrize("partitions", [5, 30])
+def test_a_group_settles_with_fewer_or_more_partitions_than_members(
+    broker, client, workload, partitions
+):
+    shape = ["--members=12", f"--partitions={partitions}", "--heartbeat-ms=10"]
+    assert result_of(broker, client, workload, *shape)["requests"] >= 12
+
+
+@pytest.mark.only("sockets", "many")
+def test_each_new_partition_takes_a_write(broker, client):
+    assert result_of(broker, client, "partitions", "--partitions=20")["records"] == 20
+
+
+@pytest.mark.only("sockets", "many")
+def test_a_log_is_filled_and_compacted(broker, client):
+    result = result_of(broker, client, "compaction", "--log-bytes=2M")
+    assert 1.8 * 2**20 < result["bytes"] <= 2 * 2**20
+
+
+@pytest.mark.only("sockets", "many")
+def test_writes_are_timed_during_commits_and_a_compaction(broker, client):
+    result = result_of(broker, client, "busy-p99", "--log-bytes=2M")
+    assert result["records"] > 0
+    assert 0 < result["p50_us"] <= result["p99_us"] <= result["max_us"]
 
 
 @pytest.mark.only("sockets", "one")
@@ -99,6 +151,7 @@ def test_a_refused_connection_names_the_address():
         (["keyed", "--record-bytes=4"], "lower --key-bytes"),
         (["keyed", "--batch-bytes=4M"], "over the limit of 100 MiB"),
         (["latency", "--partitions=2"], "--partitions changes none of the workloads"),
+        (["commits", "--partitions-per-commit=17"], "raise --partitions"),
         (["--topic-config=retention.ms"], "is not KEY=VALUE"),
         (["-b", "127.0.0.1"], "is not HOST:PORT"),
     ],
