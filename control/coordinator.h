@@ -81,7 +81,8 @@ size_t coordinator_atomic_bytes(const struct coordinator *coordinator);
 /* Answers a request with nothing but an error, by request_reply. */
 typedef void coordinator_refusal(struct request *request, enum kafka_error error);
 
-/* Encodes the response at once, and sends it when the log is on disk up to `mark`. */
+/* Encodes the response at once, and sends it when the log is on disk up to `mark`. A large one that
+ * would have to wait is refused while too many wait already. */
 void shard_reply(struct shard *shard, uint64_t mark, struct request *request, const void *response,
                  coordinator_refusal *refuse);
 

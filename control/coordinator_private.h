@@ -44,7 +44,7 @@ struct coordinator {
     struct shard *shards;
     int32_t shard_count;
     bool resigned;
-    size_t unflushed_bytes;
+    size_t unflushed_bytes, held_reply_bytes;
 
     struct topic_observer observer;
     struct topic_change creation;

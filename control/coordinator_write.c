@@ -10,6 +10,9 @@
 
 enum { FULL_BATCH_BYTES = MIB, MOST_RECORD_BYTES = 512 * MIB, MOST_UNFLUSHED_BYTES = 64 * MIB };
 
+/* A worker counts a reply only once it is sent, and a short request can ask for a long one. */
+enum { LARGE_REPLY_BYTES = 64 * KIB, MOST_HELD_BYTES = 64 * MIB };
+
 struct append {
     struct list link;
     uint64_t mark;
@@ -21,6 +24,7 @@ struct append {
 struct held_reply {
     struct request *request;
     coordinator_refusal *refuse;
+    size_t bytes;
     int hold_count;
     bool failed;
 };
@@ -72,10 +76,11 @@ void shard_begin_go(struct shard *shard)
         seal(shard);
 }
 
-static void let_go(struct held_reply *reply)
+static void let_go(struct coordinator *coordinator, struct held_reply *reply)
 {
     if (--reply->hold_count > 0)
         return;
+    coordinator->held_reply_bytes -= reply->bytes;
     if (reply->failed)
         reply->refuse(reply->request, ERR_NOT_COORDINATOR);
     else
@@ -88,7 +93,7 @@ static void end_append(struct shard *shard, bool failed)
     shard->coordinator->unflushed_bytes -= batch_size(append->batch);
     for (struct hold *hold; (hold = list_pop(&append->holds, struct hold, link));) {
         hold->reply->failed |= failed;
-        let_go(hold->reply);
+        let_go(shard->coordinator, hold->reply);
     }
     free(append->batch);
     free(append);
@@ -211,43 +216,54 @@ uint64_t shard_write(struct shard *shard, const struct wire_record *record, cons
     return shard->last_mark;
 }
 
-/* The caller has one hold of its own, to let go of. */
-static struct held_reply *hold_reply(struct request *request, const void *response,
-                                     coordinator_refusal *refuse)
-{
-    request_hold_reply(request, response);
-    struct held_reply reply = {.request = request, .refuse = refuse, .hold_count = 1};
-    return arena_copy(&request->arena, &reply, sizeof reply);
-}
-
-static void hold_until(struct shard *shard, uint64_t mark, struct held_reply *reply)
+/* The last append up to `mark` that is not on disk yet, or NULL. */
+static struct append *awaited_append(const struct shard *shard, uint64_t mark)
 {
     for (struct list *link = shard->appends.previous; link != &shard->appends;
          link = link->previous) {
         struct append *append = container_of(link, struct append, link);
-        if (append->mark <= mark) {
-            struct hold *hold = arena_array(&reply->request->arena, struct hold, 1);
-            hold->reply = reply;
-            reply->hold_count++;
-            list_append(&append->holds, &hold->link);
+        if (append->mark <= mark)
+            return append;
+    }
+    return NULL;
+}
+
+/* Sends the response once each of these shards is on disk up to `mark`. */
+static void reply_after(struct coordinator *coordinator, const struct shard *shards, int32_t count,
+                        uint64_t mark, struct request *request, const void *response,
+                        coordinator_refusal *refuse)
+{
+    request_hold_reply(request, response);
+    size_t bytes = request->arena.heap_bytes + output_memory_bytes(&request->encoded);
+    bool has_room = bytes < LARGE_REPLY_BYTES || coordinator->held_reply_bytes < MOST_HELD_BYTES;
+    struct held_reply *reply = arena_array(&request->arena, struct held_reply, 1);
+    *reply = (struct held_reply){request, refuse, bytes, .hold_count = 1};
+    for (int32_t i = 0; i < count; i++) {
+        struct append *append = awaited_append(&shards[i], mark);
+        if (!append)
+            continue;
+        if (!has_room) {
+            refuse(request, ERR_COORDINATOR_NOT_AVAILABLE);
             return;
         }
+        struct hold *hold = arena_array(&request->arena, struct hold, 1);
+        hold->reply = reply;
+        reply->hold_count++;
+        list_append(&append->holds, &hold->link);
     }
+    coordinator->held_reply_bytes += bytes;
+    let_go(coordinator, reply);
 }
 
 void shard_reply(struct shard *shard, uint64_t mark, struct request *request, const void *response,
                  coordinator_refusal *refuse)
 {
-    struct held_reply *reply = hold_reply(request, response, refuse);
-    hold_until(shard, mark, reply);
-    let_go(reply);
+    reply_after(shard->coordinator, shard, 1, mark, request, response, refuse);
 }
 
 void coordinator_reply(struct coordinator *coordinator, struct request *request,
                        const void *response, coordinator_refusal *refuse)
 {
-    struct held_reply *reply = hold_reply(request, response, refuse);
-    for (int32_t i = 0; i < coordinator->shard_count; i++)
-        hold_until(&coordinator->shards[i], UINT64_MAX, reply);
-    let_go(reply);
+    reply_after(coordinator, coordinator->shards, coordinator->shard_count, UINT64_MAX, request,
+                response, refuse);
 }

@@ -79,7 +79,10 @@ static enum kafka_error check_join(const struct request *request)
     if (body->session_timeout_ms < settings->min_session_timeout_ms ||
         body->session_timeout_ms > settings->max_session_timeout_ms)
         return ERR_INVALID_SESSION_TIMEOUT;
-    return body->protocols.count > MOST_PROTOCOLS ? ERR_INVALID_REQUEST : ERR_NONE;
+    if (body->protocols.count > MOST_PROTOCOLS)
+        return ERR_INVALID_REQUEST;
+    /* Each write of a group's members follows a join. */
+    return groups_are_behind(broker_of(request)) ? ERR_COORDINATOR_NOT_AVAILABLE : ERR_NONE;
 }
 
 /* A group that has no members takes the kind of the first to join. */

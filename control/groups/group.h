@@ -128,6 +128,10 @@ void group_note_rebalance(struct group *group, const char *format, ...) PRINTF_L
  * COORDINATOR_NOT_AVAILABLE. */
 bool groups_have_room(struct broker *broker, size_t bytes);
 
+/* Whether too much waits for the disk. A short request can have a long record written, so one that
+ * may lead to a write is then answered with COORDINATOR_NOT_AVAILABLE. */
+bool groups_are_behind(const struct broker *broker);
+
 /* Counts what the kind has taken, or if negative given back. group_become and unloading give back
  * all of it, so a new kind counts its state after it has become the group's. */
 void group_count_bytes(struct group *group, ptrdiff_t bytes);

@@ -42,6 +42,11 @@ bool groups_have_room(struct broker *broker, size_t bytes)
     return false;
 }
 
+bool groups_are_behind(const struct broker *broker)
+{
+    return coordinator_is_behind(broker->groups->coordinator);
+}
+
 void group_count_bytes(struct group *group, ptrdiff_t bytes)
 {
     group->kind_bytes += bytes;

@@ -140,7 +140,7 @@ static enum kafka_error make_room(struct commit *commit)
     size_t bytes = count_bytes(commit, false);
     if (bytes > coordinator_atomic_bytes(broker->groups->coordinator))
         return ERR_INVALID_COMMIT_OFFSET_SIZE;
-    if (coordinator_is_behind(broker->groups->coordinator))
+    if (groups_are_behind(broker))
         return ERR_COORDINATOR_NOT_AVAILABLE;
     if (bytes > groups_free_bytes(broker->groups)) {
         size_t growth = count_bytes(commit, commit->group != NULL);

@@ -245,6 +245,24 @@ def test_what_members_may_pin_is_bounded_and_given_back(start):
     assert group.client.call(asking).error == Error.MEMBER_ID_REQUIRED
 
 
+@pytest.mark.only("sockets", "one")
+def test_small_joins_cannot_pile_up_records_behind_a_slow_disk(own_broker, start):
+    group = start()
+    partition = group.client.create_topic()[0]
+    large = group.member(protocols=offering("range", metadata=bytes(33 * MIB)))
+    group.settle(large, group.member(instance_id="i"))
+    *waiting, refused = (group.member(instance_id="i") for _ in range(3))
+    with flushes_held(own_broker):
+        for member in waiting:
+            member.send_join()
+            assert member.client.is_silent()
+            assert large.heartbeat() == Error.NONE
+        assert refused.try_join().error == Error.COORDINATOR_NOT_AVAILABLE
+    succeeded(waiting[-1].receive_join())
+    succeeded(refused.try_join())
+    assert large.commit(partition) == Error.NONE
+
+
 def any_request(noise, name, admissions):
     """As a rule it comes from one who was admitted a moment ago."""
     member_id, generation, protocol = noise.choice(admissions[-4:])

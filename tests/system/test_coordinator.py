@@ -390,6 +390,25 @@ def test_when_memory_is_full_new_offsets_wait_and_old_ones_move(own_broker):
     assert commit(refused) == {Error.NONE}
 
 
+@pytest.mark.only("sockets", "one")
+def test_large_replies_cannot_pile_up_behind_a_slow_disk(own_broker):
+    client = start(own_broker)
+    partition = client.create_topic()[0]
+    store(client, "group", {partition: 1}, metadata="x" * 4096)
+    large, small = (fetch_request("group", [partition] * count) for count in (17_000, 1))
+    first, second, modest = [own_broker.connect() for _ in range(3)]
+    with flushes_held(own_broker) as trace:
+        client.send(commit_request("group", {partition: 2}, metadata="x" * 4096))
+        trace.wait_for(OFFSETS_TOPIC)
+        first.send(large)
+        assert first.is_silent()
+        assert second.call(large).groups[0].error == Error.COORDINATOR_NOT_AVAILABLE
+        modest.send(small)
+        assert modest.is_silent()
+    assert modest.receive().groups[0].partition.offset == 2
+    succeeded(first.receive().groups[0])
+
+
 @one_rig
 def test_the_limit_on_metadata_is_a_setting(own_broker):
     client = start(own_broker, ONE_SHARD | {"offset.metadata.max.bytes": 3})
