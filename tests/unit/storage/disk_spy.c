@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glib.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -57,6 +58,12 @@ static int fail_with(int number)
     return -1;
 }
 
+static void announce_change(void)
+{
+    if (disk_spy.before_change)
+        disk_spy.before_change();
+}
+
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved. */
 
 ssize_t pread(int fd, void *into, size_t length, off_t position)
@@ -69,6 +76,7 @@ ssize_t pread(int fd, void *into, size_t length, off_t position)
 
 ssize_t pwritev(int fd, const struct iovec *pieces, int count, off_t position)
 {
+    announce_change();
     disk_spy.writes++;
     if (disk_spy.write_failure)
         return fail_with(disk_spy.write_failure);
@@ -100,6 +108,7 @@ int posix_fallocate(int fd, off_t from, off_t length)
 
 int fdatasync(int fd)
 {
+    announce_change();
     disk_spy.file_flushes++;
     if (disk_spy.flush_failure)
         return fail_with(disk_spy.flush_failure);
@@ -113,7 +122,12 @@ int fdatasync(int fd)
 /* The logs call it on folders alone. */
 int fsync(int fd)
 {
+    announce_change();
     disk_spy.folder_flushes++;
+    if (disk_spy.folder_flush_failure)
+        return fail_with(disk_spy.folder_flush_failure);
+    if (disk_spy.after_folder_flush)
+        disk_spy.after_folder_flush();
     if (!files_by_inode)
         return (int)syscall(SYS_fsync, fd);
     GHashTableIter iterator;
@@ -122,6 +136,18 @@ int fsync(int fd)
          g_hash_table_iter_next(&iterator, NULL, &file);)
         ((struct watched_file *)file)->spared.entry = true;
     return 0;
+}
+
+int rename(const char *from, const char *to)
+{
+    announce_change();
+    return renameat(AT_FDCWD, from, AT_FDCWD, to);
+}
+
+int unlink(const char *path)
+{
+    announce_change();
+    return unlinkat(AT_FDCWD, path, 0);
 }
 
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

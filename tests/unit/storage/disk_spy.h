@@ -11,6 +11,9 @@ struct disk_spy {
     int read_failure, write_failure, flush_failure;
     uint64_t max_file_bytes; /* allocating beyond it is ENOSPC */
     size_t max_write_bytes;  /* when set, a write stops short after so many bytes */
+    int folder_flush_failure;
+    void (*before_change)(void); /* of a write, flush, rename or removal */
+    void (*after_folder_flush)(void);
 };
 
 extern struct disk_spy disk_spy;

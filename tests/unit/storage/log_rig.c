@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "storage/compressor.h"
 
 enum { DAY_MS = 24 * 60 * 60 * 1000, DEFAULT_OPEN_FILES = 100 };
 
@@ -154,8 +155,11 @@ void rig_remove_folder(const char *path)
 int rig_tear_down(void **state)
 {
     (void)state;
-    if (rig.log)
+    disk_spy_reset();
+    if (rig.log) {
+        log_write(rig.log);
         rig_abandon();
+    }
     rig_finish(NULL);
     log_host_free(rig.host);
     timers_release(&rig.timers);
@@ -199,6 +203,7 @@ void rig_detach(struct log *log)
     log_detach(log, note_detached);
     rig_finish(NULL);
     assert_true(is_detached);
+    assert_int_equal(rig.compactions, 0);
     rig.log = NULL;
 }
 
@@ -343,6 +348,55 @@ void rig_fill(int count)
         rig_append(rig_batch(RIG_BATCH_BYTES, rig.now_ms), false);
 }
 
+int rig_delete_below(int64_t offset)
+{
+    int result;
+    do
+        result = log_delete_below(rig.log, offset);
+    while (waited(result));
+    return result;
+}
+
+void rig_expire(void)
+{
+    CAPTURING(log_expire(rig.log, rig.now_ms));
+}
+
+static void note_compaction_ended(void *context)
+{
+    (void)context;
+    assert_true(rig.compactions-- > 0);
+}
+
+bool rig_start_compaction(void)
+{
+    bool started = log_compact(rig.log, rig.now_ms, note_compaction_ended);
+    rig.compactions += started;
+    return started;
+}
+
+int rig_compact(void)
+{
+    enum { ENDLESS = 2000 };
+    int passes = 0;
+    for (rig_finish(NULL); rig_start_compaction() || rig_job_count(NULL) > 0; rig_finish(NULL)) {
+        passes += rig.compactions;
+        assert_true(passes < ENDLESS);
+    }
+    return passes;
+}
+
+uint8_t *rig_compress(const uint8_t *batch, enum codec codec)
+{
+    struct compressor *compressor = compressor_new();
+    compressor_start(compressor, codec, rig.config.compaction.codec_levels[codec], INT32_MAX);
+    compressor_add(compressor, (struct chunk){batch + BATCH_HEADER_BYTES, batch_size(batch) - BATCH_HEADER_BYTES});
+    const uint8_t *packed = compressor_finish(compressor, batch);
+    uint8_t *copy = rig_keep(memcpy(malloc(batch_size(packed)), packed, batch_size(packed)));
+    compressor_free(compressor);
+    return copy;
+}
+
 void rig_expect_records_to(int64_t next_offset)
 {
     assert_int_equal(rig.offsets->high_watermark, next_offset);
@@ -364,6 +418,15 @@ void rig_expect_records_to(int64_t next_offset)
 struct disk_path rig_file(int64_t base_offset, const char *suffix)
 {
     return segment_offset_path(rig.path, base_offset, suffix);
+}
+
+int rig_count_files(const char *suffix)
+{
+    g_autoptr(GDir) folder = g_dir_open(rig.path, 0, NULL);
+    int count = 0;
+    for (const char *name; (name = g_dir_read_name(folder));)
+        count += g_str_has_suffix(name, suffix);
+    return count;
 }
 
 int64_t rig_segment_size(int64_t base_offset)

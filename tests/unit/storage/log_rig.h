@@ -28,6 +28,7 @@ struct rig {
     int32_t leader_epoch;
     int64_t now_ms;
     int changes;
+    int compactions; /* under way */
     void (*on_change)(void);
     struct error error;
 };
@@ -75,11 +76,24 @@ struct log_found rig_find_max_time(void);
 struct log_appended rig_append(uint8_t *batch, bool durable);
 void rig_fill(int count);
 
+/* Repeats log_delete_below until it stops waiting. */
+int rig_delete_below(int64_t offset);
+
+void rig_expire(void);
+
+/* Starts a pass if one is due. rig_compact makes passes while they are due, and counts them. */
+bool rig_start_compaction(void);
+int rig_compact(void);
+
+/* A copy of `batch` in a codec. */
+uint8_t *rig_compress(const uint8_t *batch, enum codec codec);
+
 /* Reads the whole log, which must be sound batches that end at `next_offset`. */
 void rig_expect_records_to(int64_t next_offset);
 
 /* Files. */
 struct disk_path rig_file(int64_t base_offset, const char *suffix);
+int rig_count_files(const char *suffix);
 int64_t rig_segment_size(int64_t base_offset); /* -1 when there is none */
 void rig_overwrite(const char *path, uint64_t position, uint8_t value, size_t count);
 void rig_remove_folder(const char *path);
