@@ -1,6 +1,8 @@
 /* A set of offsets within a range, at one bit each. One thread uses it at a time. */
 #pragma once
 
+#include <string.h>
+
 #include "common/memory.h"
 
 enum { OFFSET_SET_WORD_BITS = 64 };
@@ -9,20 +11,27 @@ enum { OFFSET_SET_WORD_BITS = 64 };
 struct offset_set {
     int64_t first;
     uint64_t *words;
+    size_t capacity;
 };
 
 static inline void offset_set_release(struct offset_set *set)
 {
     free(set->words);
-    set->words = NULL;
+    *set = (struct offset_set){0};
 }
 
 /* Empties it, with room for the offsets from `first` to before `end`. */
 static inline void offset_set_reset(struct offset_set *set, int64_t first, int64_t end)
 {
-    offset_set_release(set);
+    size_t count = (end - first) / OFFSET_SET_WORD_BITS + 1;
+    if (count > set->capacity) {
+        offset_set_release(set);
+        set->words = memory_zeroed(count, sizeof *set->words);
+        set->capacity = count;
+    } else {
+        memset(set->words, 0, count * sizeof *set->words);
+    }
     set->first = first;
-    set->words = memory_zeroed((end - first) / OFFSET_SET_WORD_BITS + 1, sizeof *set->words);
 }
 
 static inline void offset_set_put(struct offset_set *set, int64_t offset, bool member)

@@ -5,12 +5,13 @@ from pathlib import Path
 import pytest
 from harness.batches import CODEC_NAMES, CODECS, Record, batch, now_ms
 from harness.brokers import KAFKA_CLASS_PATH, java
+from harness.cleaning import PROMPT, make_gaps
 from harness.client import new_name
 from harness.configs import resource_of, set_configs
 from harness.processes import run
 from harness.waiting import wait_until
 
-pytestmark = pytest.mark.only("many")
+pytestmark = [pytest.mark.only("many"), pytest.mark.settings(PROMPT)]
 
 
 @pytest.fixture(scope="session")
@@ -89,3 +90,9 @@ def test_the_consumer_reads_what_the_broker_compresses_in_each_codec(client, jav
         client.append(topic[0], batch(b"short"), batch(*long))
     assert {each.codec for each in client.read_batches(topic[0])} >= set(CODEC_NAMES[1:])
     assert sorted(java_client("consume", topic.name, 0)) == lines_for(client, topic)
+
+
+def test_it_reads_a_compacted_partition_over_gaps_and_empty_batches(client, java_client):
+    partition, left = make_gaps(client, CODECS)
+    lines = java_client("consume", partition.topic.name, 0)
+    assert lines == [("0", str(at), (value or b"null").decode()) for at, value in left.items()]

@@ -5,6 +5,7 @@ import re
 import pytest
 from harness.batches import CODECS, Record
 from harness.brokers import java
+from harness.cleaning import PROMPT, make_gaps
 from harness.processes import run
 
 pytestmark = pytest.mark.only("many")
@@ -48,3 +49,18 @@ def test_dump_log_segments_reads_rolled_and_cleanly_stopped_segments(own_broker)
     assert_dumped(rolled, values[: int(active.stem)])
     own_broker.stop()
     assert_dumped([*rolled, active], values)
+
+
+@pytest.mark.only("sockets")
+def test_dump_log_segments_reads_cleaned_segments_and_their_delete_horizons(own_broker):
+    partition, left = make_gaps(own_broker.start(PROMPT), CODECS)
+    own_broker.stop()
+    files = ",".join(map(str, own_broker.segments(partition)))
+    done = run(
+        *java("org.apache.kafka.tools.DumpLogSegments"), "--deep-iteration", "--files", files
+    )
+    assert re.findall(r"^\| offset: (\d+)", done.stdout, re.MULTILINE) == list(map(str, left))
+    assert set(re.findall(r"isvalid: (\w+)", done.stdout)) == {"true"}
+    assert len(re.findall(r"deleteHorizonMs: OptionalLong\[\d+\]", done.stdout)) == 1
+    assert " count: 0 " in done.stdout
+    assert not re.search("invalid bytes|Exception", done.stdout + done.stderr)

@@ -51,7 +51,8 @@ static void note_folder_flush(void)
             assert_int_equal(unlinkat(AT_FDCWD, disk_path(flushed.text, old->pdata[i]).text, 0), 0);
     g_autoptr(GPtrArray) names = names_in(rig.path);
     for (guint i = 0; i < names->len; i++)
-        disk_link(disk_path(rig.path, names->pdata[i]).text, disk_path(flushed.text, names->pdata[i]).text);
+        disk_link(disk_path(rig.path, names->pdata[i]).text,
+                  disk_path(flushed.text, names->pdata[i]).text);
 }
 
 void crash_watch(GRand *dice)
@@ -86,7 +87,8 @@ static void copy_to_image(const char *folder, const char *name)
     g_autofree char *bytes = NULL;
     size_t length;
     assert_true(g_file_get_contents(path.text, &bytes, &length, NULL));
-    if (is_power_cut && (g_str_has_suffix(name, SEGMENT_DATA) || g_str_equal(name, CLEANER_DRAFT_NAME)))
+    if (is_power_cut &&
+        (g_str_has_suffix(name, SEGMENT_DATA) || g_str_equal(name, CLEANER_DRAFT_NAME)))
         length = tear(bytes, length, disk_spy_spared(path.text).bytes);
     else if (is_power_cut && g_str_has_suffix(name, SEGMENT_INDEX) && below(8) == 0)
         length = tear(bytes, length, 0);
@@ -114,8 +116,10 @@ void crash_now(bool power_cut)
     for (guint i = 0; power_cut && i < old->len; i++) {
         const char *name = old->pdata[i];
         void *kept = NULL;
-        bool renamed = g_hash_table_lookup_extended(kept_by_inode, GSIZE_TO_POINTER(inode_of(flushed.text, name)), NULL, &kept);
-        if (!kept && !inode_of(image.text, name) && (renamed || inode_of(rig.path, name) || below(2)))
+        bool renamed = g_hash_table_lookup_extended(
+            kept_by_inode, GSIZE_TO_POINTER(inode_of(flushed.text, name)), NULL, &kept);
+        if (!kept && !inode_of(image.text, name) &&
+            (renamed || inode_of(rig.path, name) || below(2)))
             copy_to_image(flushed.text, name);
     }
 }

@@ -10,12 +10,17 @@ static const uint8_t VALUE[MODEL_MAX_VALUE_BYTES] = {1, 2, 3};
 
 struct model model;
 
-void model_build(struct model_batch *batch, int count, const struct batch_producer *producer, enum codec codec)
+void model_build(struct model_batch *batch, int count, const struct batch_producer *producer,
+                 enum codec codec)
 {
     struct batch_builder builder = {0};
-    for (const struct model_record *record = batch->records; record < batch->records + count; record++)
-        batch_builder_add(&builder, &(struct batch_record){record->timestamp, record->key == MODEL_NO_KEY ? NULL : &record->key, sizeof record->key,
-                                                           record->value_bytes < 0 ? NULL : VALUE, greatest(record->value_bytes, 0)});
+    for (const struct model_record *record = batch->records; record < batch->records + count;
+         record++)
+        batch_builder_add(&builder,
+                          &(struct batch_record){
+                              record->timestamp, record->key == MODEL_NO_KEY ? NULL : &record->key,
+                              sizeof record->key, record->value_bytes < 0 ? NULL : VALUE,
+                              greatest(record->value_bytes, 0)});
     batch->sent = rig_keep(batch_builder_finish(&builder, producer));
     if (codec != CODEC_NONE)
         batch->sent = rig_compress(batch->sent, codec);
@@ -24,31 +29,34 @@ void model_build(struct model_batch *batch, int count, const struct batch_produc
 
 /* Visits the records from the log's start on. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): they are names. */
-#define for_each_record(batch, record, offset)                                           \
+#define for_each_record(batch, record, offset)                                                    \
     for (struct model_batch *batch = model.batches; batch < model.batches + model.count; batch++) \
-        for (int64_t offset = greatest(batch_base_offset(batch->sent), rig.offsets->start); offset < batch_next_offset(batch->sent); offset++) \
-            for (struct model_record *record = &batch->records[offset - batch_base_offset(batch->sent)]; record; record = NULL)
+        for (int64_t offset = greatest(batch_base_offset(batch->sent), rig.offsets->start);       \
+             offset < batch_next_offset(batch->sent); offset++)                                   \
+            for (struct model_record *record =                                                    \
+                     &batch->records[offset - batch_base_offset(batch->sent)];                    \
+                 record; record = NULL)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 static bool is_replaced(int32_t key, int64_t after)
 {
-    for_each_record(batch, record, offset)
-        if (record->key == key && offset > after)
-            return offset < rig.offsets->durable;
+    for_each_record(batch, record, offset) if (record->key == key && offset > after) return offset <
+        rig.offsets->durable;
     return false;
 }
 
 static bool has_earlier(int32_t key, int64_t before)
 {
-    for_each_record(batch, record, offset)
-        if (record->key == key && !record->gone)
-            return offset < before;
+    for_each_record(batch, record, offset) if (record->key == key && !record->gone) return offset <
+        before;
     return false;
 }
 
-static void expect_may_go(const struct model_batch *batch, const struct model_record *record, int64_t offset)
+static void expect_may_go(const struct model_batch *batch, const struct model_record *record,
+                          int64_t offset)
 {
-    if (offset < rig.offsets->start || record->key == MODEL_NO_KEY || is_replaced(record->key, offset))
+    if (offset < rig.offsets->start || record->key == MODEL_NO_KEY ||
+        is_replaced(record->key, offset))
         return;
     assert_int_equal(record->value_bytes, -1);
     assert_true(batch_attributes(batch->stored) & BATCH_DELETE_HORIZON);
@@ -56,24 +64,28 @@ static void expect_may_go(const struct model_batch *batch, const struct model_re
     assert_false(has_earlier(record->key, offset));
 }
 
-static void expect_same_record(const struct scanned_record *found, const struct model_record *record)
+static void expect_same_record(const struct scanned_record *found,
+                               const struct model_record *record)
 {
     assert_false(record->gone);
     assert_int_equal(found->timestamp, record->timestamp);
-    assert_int_equal(found->key.data ? found->key.length : 0, record->key == MODEL_NO_KEY ? 0 : sizeof record->key);
+    assert_int_equal(found->key.data ? found->key.length : 0,
+                     record->key == MODEL_NO_KEY ? 0 : sizeof record->key);
     assert_memory_equal(found->key.data, &record->key, found->key.length);
     assert_int_equal(found->value.data ? (int)found->value.length : -1, record->value_bytes);
     assert_memory_equal(found->value.data, VALUE, found->value.length);
 }
 
 /* Returns a bit for each record that it has. */
-static unsigned check_stored(const struct model_batch *batch, const uint8_t *stored, struct records_scanner *scanner)
+static unsigned check_stored(const struct model_batch *batch, const uint8_t *stored,
+                             struct records_scanner *scanner)
 {
     assert_non_null(batch->stored);
     assert_true(batch_crc_matches(stored));
     assert_int_equal(batch_leader_epoch(stored), batch_leader_epoch(batch->sent));
     assert_int_equal(batch_next_offset(stored), batch_next_offset(batch->sent));
-    assert_memory_equal(stored + BATCH_PRODUCER_ID, batch->sent + BATCH_PRODUCER_ID, BATCH_RECORD_COUNT - BATCH_PRODUCER_ID);
+    assert_memory_equal(stored + BATCH_PRODUCER_ID, batch->sent + BATCH_PRODUCER_ID,
+                        BATCH_RECORD_COUNT - BATCH_PRODUCER_ID);
     unsigned present = 0;
     int64_t max_timestamp = -1;
     struct scanned_record found;
@@ -96,7 +108,8 @@ static void follow_segment(const struct segment_summary *summary, struct records
 {
     char *bytes;
     size_t length;
-    assert_true(g_file_get_contents(segment_path(rig.path, summary, SEGMENT_DATA).text, &bytes, &length, NULL));
+    assert_true(g_file_get_contents(segment_path(rig.path, summary, SEGMENT_DATA).text, &bytes,
+                                    &length, NULL));
     assert_int_equal(length, summary->bytes);
     const uint8_t *first = rig_keep((uint8_t *)bytes), *next = first;
     for (struct model_batch *batch = model.batches; batch < model.batches + model.count; batch++) {
@@ -125,7 +138,8 @@ void model_follow_compaction(void)
     uint64_t digest = 0;
     for (uint32_t i = 0; i < log->segment_count; i++)
         if (log->segments[i]->summary.generation > 0)
-            digest = digest * 1000003 + log->segments[i]->summary.next_offset * 1009 + log->segments[i]->summary.generation;
+            digest = digest * 1000003 + log->segments[i]->summary.next_offset * 1009 +
+                     log->segments[i]->summary.generation;
     if (digest == model.seen_segments)
         return;
     model.seen_segments = digest;
@@ -139,7 +153,8 @@ void model_follow_compaction(void)
 struct log_found model_find(int64_t timestamp, bool highest)
 {
     struct log_found found = {-1, -1, -1};
-    for_each_record(batch, record, offset) {
+    for_each_record(batch, record, offset)
+    {
         int64_t time = record->timestamp;
         if (offset < rig.offsets->high_watermark && !record->gone &&
             (highest ? time > found.timestamp : found.offset < 0 && time >= timestamp))
@@ -150,7 +165,8 @@ struct log_found model_find(int64_t timestamp, bool highest)
 
 void model_expect_clean_below(int64_t end)
 {
-    for_each_record(batch, record, offset) {
+    for_each_record(batch, record, offset)
+    {
         if (offset >= end || record->gone)
             continue;
         assert_int_not_equal(record->key, MODEL_NO_KEY);

@@ -3,7 +3,12 @@
 
 #include "tests/unit/storage/log_rig.h"
 
-enum { MODEL_MAX_BATCHES = 1500, MODEL_MAX_RECORDS = 4, MODEL_MAX_VALUE_BYTES = 600, MODEL_NO_KEY = -1 };
+enum {
+    MODEL_MAX_BATCHES = 1500,
+    MODEL_MAX_RECORDS = 4,
+    MODEL_MAX_VALUE_BYTES = 600,
+    MODEL_NO_KEY = -1
+};
 
 struct model_record {
     int64_t timestamp;
@@ -34,7 +39,8 @@ static inline int64_t model_next_offset(void)
 }
 
 /* Fills `sent` and `stored` from the first `count` records. */
-void model_build(struct model_batch *batch, int count, const struct batch_producer *producer, enum codec codec);
+void model_build(struct model_batch *batch, int count, const struct batch_producer *producer,
+                 enum codec codec);
 
 /* Reads the cleaned segments if they have changed. Fails when a record is altered or is back, or
  * when one has gone that had to stay. */

@@ -13,7 +13,8 @@ static GRand *dice;
 static bool deletes, compacts; /* with this seed */
 static int key_count;
 static int64_t highest_watermark, highest_start;
-static int first_remembered[PRODUCERS]; /* a place in the model; it moves when a checkpoint is lost */
+static int
+    first_remembered[PRODUCERS]; /* a place in the model; it moves when a checkpoint is lost */
 static int changes_to_crash;
 
 static int below(int64_t limit)
@@ -44,8 +45,10 @@ static void append_new(void)
     struct batch_producer producer = {.id = below(40) ? below(PRODUCERS) - 1 : PRODUCERS - 1};
     int last = batch_by(producer.id, 0);
     if (last >= 0)
-        producer.base_sequence = batch_base_sequence(model.batches[last].sent) + batch_record_count(model.batches[last].sent);
-    model_build(&batch, count, producer.id < 0 ? NULL : &producer, below(8) ? CODEC_NONE : below(LOG_CODECS));
+        producer.base_sequence = batch_base_sequence(model.batches[last].sent) +
+                                 batch_record_count(model.batches[last].sent);
+    model_build(&batch, count, producer.id < 0 ? NULL : &producer,
+                below(8) ? CODEC_NONE : below(LOG_CODECS));
 
     struct log_appended appended;
     int result = below(2) ? rig_queue(rig.log, batch.sent, batch.durable, &appended)
@@ -90,7 +93,8 @@ static int next_stored(int place)
 
 static bool is_readable(int place)
 {
-    return place < model.count && batch_base_offset(model.batches[place].sent) < rig.offsets->high_watermark;
+    return place < model.count &&
+           batch_base_offset(model.batches[place].sent) < rig.offsets->high_watermark;
 }
 
 /* Where a read begins: at the first batch with records, if there is one. */
@@ -123,7 +127,8 @@ static void check_slice(struct log_read *read, int place, uint32_t max_bytes)
         slice_advance(&read->records, batch_size(stored));
     }
     const struct model_batch *next = &model.batches[place];
-    bool could_go_on = is_readable(place) && !next->starts_segment && rig_segment_size(batch_base_offset(next->sent)) < 0;
+    bool could_go_on = is_readable(place) && !next->starts_segment &&
+                       rig_segment_size(batch_base_offset(next->sent)) < 0;
     if (could_go_on && length + batch_size(next->stored) <= max_bytes)
         assert_true(max_bytes - length <= max_bytes / 16);
 }
@@ -149,7 +154,8 @@ static void check_time(void)
 {
     write_queue();
     bool highest = below(4) == 0;
-    int64_t timestamp = model.count ? model.batches[below(model.count)].records[0].timestamp + below(40) : 0;
+    int64_t timestamp =
+        model.count ? model.batches[below(model.count)].records[0].timestamp + below(40) : 0;
     struct log_found found = highest ? rig_find_max_time() : rig_find_time(timestamp);
     model_follow_compaction();
     struct log_found expected = model_find(timestamp, highest);
@@ -182,7 +188,8 @@ static void delete_records(void)
         assert_int_equal(rig_delete_below(offset), ERR_NONE);
         assert_true(rig.offsets->start >= offset);
     } else {
-        assert_int_equal(log_delete_below(rig.log, offset), offset > rig.offsets->start ? LOG_WAIT : ERR_NONE);
+        assert_int_equal(log_delete_below(rig.log, offset),
+                         offset > rig.offsets->start ? LOG_WAIT : ERR_NONE);
     }
 }
 
@@ -196,7 +203,9 @@ static void reconfigure(void)
     rig.config.segment_bytes = below(4) ? 3 * KIB + below(6 * KIB) : 80 * KIB;
     rig.config.index_interval_bytes = below(2) ? below(300) : below(5000);
     rig.config.file_delete_delay_ms = below(2);
-    rig.config.retention = (struct log_retention){.enabled = deletes, .ms = below(2) ? -1 : below(200 * 1000), .bytes = below(2) ? -1 : below(40 * KIB)};
+    rig.config.retention = (struct log_retention){.enabled = deletes,
+                                                  .ms = below(2) ? -1 : below(200 * 1000),
+                                                  .bytes = below(2) ? -1 : below(40 * KIB)};
     rig.config.compaction.enabled = compacts && below(8);
     rig.config.compaction.min_dirty_ratio = below(6) / 10.0;
     rig.config.compaction.max_lag_ms = below(2) ? INT64_MAX : 10 * 1000;
@@ -292,7 +301,8 @@ static void lose_the_checkpoint(void)
     reopen_with_at_least(model_next_offset());
     for (int id = 0; id < PRODUCERS && (deletes || compacts); id++) {
         int last = batch_by(id, 0);
-        bool is_kept = last >= first_remembered[id] && batch_base_offset(model.batches[last].sent) >= rig.offsets->start;
+        bool is_kept = last >= first_remembered[id] &&
+                       batch_base_offset(model.batches[last].sent) >= rig.offsets->start;
         first_remembered[id] = is_kept ? last : model.count;
     }
 }
@@ -324,7 +334,8 @@ static void check_offsets(void)
     assert_int_equal(offsets->high_watermark, watermark);
     assert_true(watermark >= highest_watermark);
     highest_watermark = watermark;
-    assert_in_range(offsets->start, highest_start, deletes ? least(watermark, offsets->durable) : 0);
+    assert_in_range(offsets->start, highest_start,
+                    deletes ? least(watermark, offsets->durable) : 0);
     highest_start = offsets->start;
 }
 
@@ -334,10 +345,12 @@ static void take_a_step(void)
         void (*action)(void);
         int weight;
     } actions[] = {
-        {append_new, 100},  {append_again, 15},         {write_queue, 30},
-        {check_read, 25},   {check_time, 10},           {step_a_job, 50},
-        {let_time_pass, 2}, {begin_checkpoint, 4},      {move_to_another_host, 1},
-        {crash_between_jobs, 1}, {fill_or_free_the_disk, 3}, {restart, 1},{crash_within_a_job, 4}, {delete_records, 1}, {rig_expire, 3}, {start_compaction, 8}, {reconfigure, 2},
+        {append_new, 100},       {append_again, 15},         {write_queue, 30},
+        {check_read, 25},        {check_time, 10},           {step_a_job, 50},
+        {let_time_pass, 2},      {begin_checkpoint, 4},      {move_to_another_host, 1},
+        {crash_between_jobs, 1}, {fill_or_free_the_disk, 3}, {restart, 1},
+        {crash_within_a_job, 4}, {delete_records, 1},        {rig_expire, 3},
+        {start_compaction, 8},   {reconfigure, 2},
     };
     int total = 0;
     for (size_t i = 0; i < count_of(actions); i++)

@@ -298,12 +298,20 @@ static bool waited(int result)
     return result == LOG_WAIT;
 }
 
+/* A roll may wait for a flush, which waits for the queue to be written. */
+static bool waited_to_append(struct log *log, int result)
+{
+    if (result == LOG_WAIT && rig_job_count(NULL) == 0)
+        log_write(log);
+    return waited(result);
+}
+
 int rig_queue(struct log *log, uint8_t *batch, bool durable, struct log_appended *appended)
 {
     int result;
     do
         result = log_append(log, batch, durable, rig.now_ms, appended);
-    while (waited(result));
+    while (waited_to_append(log, result));
     return result;
 }
 
@@ -390,7 +398,8 @@ uint8_t *rig_compress(const uint8_t *batch, enum codec codec)
 {
     struct compressor *compressor = compressor_new();
     compressor_start(compressor, codec, rig.config.compaction.codec_levels[codec], INT32_MAX);
-    compressor_add(compressor, (struct chunk){batch + BATCH_HEADER_BYTES, batch_size(batch) - BATCH_HEADER_BYTES});
+    compressor_add(compressor, (struct chunk){batch + BATCH_HEADER_BYTES,
+                                              batch_size(batch) - BATCH_HEADER_BYTES});
     const uint8_t *packed = compressor_finish(compressor, batch);
     uint8_t *copy = rig_keep(memcpy(malloc(batch_size(packed)), packed, batch_size(packed)));
     compressor_free(compressor);
