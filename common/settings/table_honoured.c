@@ -183,7 +183,7 @@ const struct setting_group honoured_groups[] = {
             .help = "How long a tombstone stays after its first compaction."),
         SETTING("log.cleaner.enable", BOOLEAN, "true",
             .help = "Whether anything is compacted, committed offsets included."),
-        SETTING("log.cleaner.threads", INT, "1", AT_LEAST(0),
+        SETTING("log.cleaner.threads", INT, "1", BETWEEN(0, 256),
             .help = "How many partitions are compacted at once."),
         SETTING("log.cleaner.backoff.ms", LONG, "15000", AT_LEAST(0),
             .help = "How long the cleaner waits when there is nothing to compact."),
