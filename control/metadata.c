@@ -19,6 +19,7 @@ struct enquiry {
     struct request *request;
     struct metadata_response_topic_array topics; /* one for each distinct topic asked about */
     int32_t node_id;
+    bool invalid; /* it has ids, in a version that cannot look them up */
 };
 
 static void describe(struct enquiry *enquiry, const struct topic *topic,
@@ -47,7 +48,7 @@ static void reply(struct enquiry *enquiry)
     const struct broker *broker = broker_of(request);
     const struct metadata_request *body = request->body;
     const struct catalog *catalog = topics_catalog(broker->topics);
-    for (int32_t i = 0; i < enquiry->topics.count; i++) {
+    for (int32_t i = 0; !enquiry->invalid && i < enquiry->topics.count; i++) {
         struct metadata_response_topic *answer = &enquiry->topics.items[i];
         const struct topic *topic =
             catalog_match(catalog, !answer->name.data, answer->name, answer->topic_id).topic;
@@ -65,7 +66,7 @@ static void reply(struct enquiry *enquiry)
     response.cluster_id = wire_string_from(broker->cluster_id.text);
     response.controller_id = enquiry->node_id;
     response.topics = enquiry->topics;
-    if (body->include_cluster_authorized_operations)
+    if (body->include_cluster_authorized_operations && !enquiry->invalid)
         response.cluster_authorized_operations = ALL_CLUSTER_OPERATIONS;
     request_reply(request, &response);
 }
@@ -132,13 +133,15 @@ static void ask_about_listed(struct enquiry *enquiry)
         by_id |= !uuid_is_zero(listed.items[i].topic_id);
         unnamed |= !listed.items[i].name.data;
     }
-    bool invalid = request->header.version < FIRST_VERSION_WITH_LOOKUP_BY_ID && (by_id || unnamed);
+    enquiry->invalid =
+        request->header.version < FIRST_VERSION_WITH_LOOKUP_BY_ID && (by_id || unnamed);
 
     g_autoptr(GHashTable) seen = tally_new();
     for (const struct metadata_request_topic *topic = listed.items;
          topic < listed.items + listed.count; topic++) {
-        if (invalid) {
-            ask_about(enquiry, wire_string_from(""), topic->topic_id);
+        if (enquiry->invalid) {
+            ask_about(enquiry, topic->name.data ? topic->name : wire_string_from(""),
+                      topic->topic_id);
             enquiry->topics.items[enquiry->topics.count - 1].error_code = ERR_INVALID_REQUEST;
         } else if (by_id && !uuid_is_zero(topic->topic_id)) {
             if (tally_add(seen, tally_key_of_id(&topic->topic_id, &request->arena)) == 1)

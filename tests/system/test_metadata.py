@@ -55,6 +55,19 @@ def test_a_topic_is_found_by_its_id(client, topic, version):
     assert (found.name, found.id, len(found.partitions)) == (topic.name, topic.id, 4)
 
 
+@pytest.mark.parametrize("version", [10, 11])
+def test_an_id_in_too_old_a_version_fails_every_topic_under_its_name(client, topic, version):
+    asked = [{"id": topic.id}, {"name": topic.name}]
+    reply = client.call(Metadata(version, topics=asked, include_topic_operations=True))
+    assert [(each.name, each.id) for each in reply.topics] == [("", topic.id), (topic.name, NO_ID)]
+    for each in reply.topics:
+        assert (each.error, each.partitions, each.operations) == (
+            Error.INVALID_REQUEST,
+            [],
+            -(2**31),
+        )
+
+
 def test_an_unknown_id_is_reported_without_a_name(client):
     unknown = uuid4()
     found = client.call(Metadata(topics=[{"id": unknown}])).topic
