@@ -162,7 +162,7 @@ static void write_offsets(const struct commit *commit)
         const struct offset_commit_request_partition *asked = entry->asked;
         struct committed_offset_value value = {
             .offset = asked->offset,
-            .leader_epoch = greatest(asked->leader_epoch, -1),
+            .leader_epoch = asked->leader_epoch,
             .metadata = asked->metadata.data ? asked->metadata : wire_string_from(""),
             .commit_ms = now_ms,
             .topic_id = entry->topic->id,

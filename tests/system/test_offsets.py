@@ -41,6 +41,11 @@ def test_a_commit_of_any_version_comes_back_unchanged(client, group, partition, 
     assert fields_of(found) == (1 << 40, 7 if version >= 6 else -1, "näher", Error.NONE)
 
 
+def test_a_negative_leader_epoch_comes_back_unchanged(client, group, partition):
+    store(client, group, {partition: 1}, leader_epoch=-3)
+    assert fetch_offsets(client, group, [partition]).partition.leader_epoch == -3
+
+
 @pytest.mark.parametrize("version", OffsetFetch.versions)
 def test_a_fetch_of_any_version_answers_each_partition_in_order(client, group, topic, version):
     store(client, group, {topic[2]: 5}, metadata="m", leader_epoch=3)
