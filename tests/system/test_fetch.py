@@ -172,6 +172,11 @@ def test_a_client_may_leave_in_the_middle_of_a_poll(broker, client, topic):
         assert base_offsets(client.fetch(each)) == [0]
 
 
+@pytest.mark.parametrize("epoch", [-1, -2])
+def test_a_negative_leader_epoch_is_not_checked(client, partition, epoch):
+    assert client.fetch(partition, leader_epoch=epoch).error == Error.NONE
+
+
 def test_the_leader_epoch_in_metadata_is_the_one_that_is_checked(client, partition):
     epoch = client.leader_epoch(partition)
     assert client.fetch(partition, leader_epoch=epoch).error == Error.NONE
