@@ -56,7 +56,7 @@ class Generator:
 
     def command(self, workload: str) -> list[str]:
         seconds = self.seconds * (LATENCY_DURATION_FACTOR if workload == "latency" else 1)
-        limits = [f"--duration={seconds}", f"--max-bytes={self.max_mib}M"]
+        limits = [f"--duration={seconds}", f"--max-bytes={self.max_mib}M", "--timeout=120"]
         return [str(self.program), "bench", workload, "--json", *limits]
 
     def touch_memory(self, folder: Path, workload: str) -> None:

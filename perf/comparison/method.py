@@ -18,10 +18,10 @@ COMPILING_SHARE = 0.05
 OUT_OF_THE_RACE = 1.25
 WARMING_OPTIONS = {
     # At the usual rate, the path of a waiting fetch would take minutes to be compiled.
-    "latency": ["--rate=5000", "--timeout=120"],
+    "latency": ["--rate=5000"],
     # Most of a full run goes on making its topic, which `partitions` warms.
-    "group-classic": ["--partitions=100", "--timeout=120"],
-    "group-consumer": ["--partitions=100", "--timeout=120"],
+    "group-classic": ["--partitions=100"],
+    "group-consumer": ["--partitions=100"],
     "compaction": ["--log-bytes=64M"],
     "busy-p99": ["--log-bytes=64M"],
 }
