@@ -19,6 +19,8 @@ OUT_OF_THE_RACE = 1.25
 WARMING_OPTIONS = {
     # At the usual rate, the path of a waiting fetch would take minutes to be compiled.
     "latency": ["--rate=5000"],
+    "commits": ["--duration=6"],
+    "partitions": ["--partitions=250"],
     # Most of a full run goes on making its topic, which `partitions` warms.
     "group-classic": ["--partitions=100"],
     "group-consumer": ["--partitions=100"],
@@ -27,6 +29,8 @@ WARMING_OPTIONS = {
 }
 # A run of these takes many seconds, so only the better Kafka of one run each is measured further.
 LONG_WORKLOADS = {"group-classic", "group-consumer", "partitions", "compaction", "busy-p99"}
+# Their claim on the time for further warming, beside that of another workload.
+LONG_WORKLOAD_CLAIM = 0.1
 # These are warmed and measured after the others, which so never meet __consumer_offsets.
 LATER_WORKLOADS = {"commits", *LONG_WORKLOADS}
 LATER_WARMING_SHARE = 0.4
@@ -82,10 +86,11 @@ class Comparison:
         if self.kafkas and groups:
             self.warm_side_by_side(list(groups), warm_seconds)
         spare_seconds = warm_seconds
+        claims = [LONG_WORKLOAD_CLAIM if name in LONG_WORKLOADS else 1 for name in groups]
         for place, (workload, group) in enumerate(groups.items()):
             progress(workload)
             # Each workload may use what the earlier ones left of the time for further warming.
-            allowance = spare_seconds / (len(groups) - place)
+            allowance = spare_seconds * claims[place] / sum(claims[place:])
             spare_seconds -= self.measure_workload(workload, group, allowance)
 
     def warm_side_by_side(self, workloads: list[str], seconds: float) -> None:
