@@ -43,6 +43,11 @@ static bool attempt(struct operation *operation)
     return result != LOG_WAIT;
 }
 
+static bool is_paused(const struct partition *partition)
+{
+    return partition->held || !list_is_empty(&partition->paused);
+}
+
 static void admit(struct operation *operation)
 {
     struct partition *partition = operation->partition;
@@ -50,7 +55,7 @@ static void admit(struct operation *operation)
     if (!operation->ordered) {
         if (!attempt(operation))
             list_append(&partition->retrying, &operation->link);
-    } else if (!list_is_empty(&partition->paused) || !attempt(operation)) {
+    } else if (is_paused(partition) || !attempt(operation)) {
         list_append(&partition->paused, &operation->link);
     }
 }
@@ -87,6 +92,30 @@ static void admit_again(struct list *operations)
         admit(operation);
 }
 
+/* It looks no further than the first that has to wait again. */
+static void resume_paused(struct partition *partition)
+{
+    struct list taken;
+    list_init(&taken);
+    list_splice(&taken, &partition->paused);
+    for (struct operation *operation; !is_paused(partition) && (operation = pop_operation(&taken));)
+        admit(operation);
+    list_splice(&partition->paused, &taken);
+}
+
+int partition_hold(struct operation *operation)
+{
+    require(operation->ordered);
+    operation->partition->held = true;
+    return LOG_WAIT;
+}
+
+void partition_release(struct partition *partition)
+{
+    partition->held = false;
+    resume_paused(partition);
+}
+
 static void fail_all(struct list *operations, enum kafka_error error)
 {
     for (struct operation *operation; (operation = pop_operation(operations));)
@@ -117,7 +146,7 @@ static void turn_all_away(struct partition *partition, enum kafka_error error)
     fail_all(&partition->unflushed, error);
     fail_all(&partition->unwritten, error);
     admit_again(&partition->watchers);
-    admit_again(&partition->paused);
+    resume_paused(partition);
     admit_again(&partition->retrying);
 }
 
@@ -135,7 +164,7 @@ static void log_changed(void *context)
         admit_again(&partition->watchers);
     }
     answer_appends(partition, offsets);
-    admit_again(&partition->paused);
+    resume_paused(partition);
     admit_again(&partition->retrying);
     upkeep_plan_checkpoint(partition);
 }

@@ -43,6 +43,7 @@ struct partition {
     struct log *log; /* the control thread's to set and to close while it is not attached */
     struct worker *worker;
     bool serving;
+    bool held; /* by the first of `paused` */
     int32_t leader_epoch;
 
     struct list paused;    /* ordered operations, the first of which waits for the log */
@@ -69,6 +70,11 @@ struct log_config partition_log_config(const struct topic_config *topic,
  * the page cache, or on disk if `durable`. */
 int partition_append(struct operation *operation, uint8_t *batch, bool durable,
                      struct log_appended *appended);
+
+/* For an ordered operation's `run`. It and the ordered ones behind it neither run nor go back,
+ * whatever becomes of the log, until the owner calls partition_release. */
+int partition_hold(struct operation *operation);
+void partition_release(struct partition *partition);
 
 /* For an operation's `run`. Keeps it until more can be read, and then runs it again. */
 int partition_watch(struct operation *operation);

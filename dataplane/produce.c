@@ -1,9 +1,10 @@
 /* Produce. The connection's worker checks each batch while it is in the cache, and the partition's
- * owner appends it from where it was read, or rewrites it first if the topic wants another codec.
+ * owner appends it from where it was read, or has it rewritten if the topic wants another codec.
  * The reply leaves when every partition has answered.
  */
 #include "common/wire/produce.h"
 
+#include "common/memory.h"
 #include "dataplane/connection.h"
 #include "dataplane/data_apis.h"
 #include "dataplane/partition.h"
@@ -15,6 +16,8 @@ enum {
     FIRST_VERSION_WITH_ZSTD = 7,
     FIRST_VERSION_WITH_TOPIC_IDS = 13,
     ACKS_ALL = -1,
+    /* Owners rewrite so much of a request themselves, counted uncompressed. Helpers do the rest. */
+    OWNERS_REWRITE_BYTES = 64 * KIB,
 };
 
 struct produce {
@@ -23,6 +26,7 @@ struct produce {
     struct records_rules rules;
     int16_t acks;
     int unanswered;
+    uint64_t bytes_to_rewrite;
     enum kafka_error first_error;
 };
 
@@ -36,6 +40,9 @@ struct append {
     struct produce *produce;
     struct produce_response_partition *answer;
     const struct topic_config *config;
+
+    struct job rewriting;
+    uint8_t *rewritten; /* by a helper, and on the heap until it has been written */
 };
 
 static void count_answer(struct produce *produce)
@@ -71,31 +78,79 @@ static int append_at_owner(struct operation *operation)
     return partition_append(operation, append->batch, append->durable, &append->appended);
 }
 
-/* The new batch is written at once, from the owner's one buffer. So however many wait for a flush,
- * and however much they grew, they hold no memory but their requests'. */
-static int recompress_at_owner(struct operation *operation)
+static uint8_t *rewrite(const struct append *append, struct records_reader *reader)
 {
-    struct append *append = container_of(operation, struct append, operation);
     const struct topic_config *config = append->config;
-    struct log *log = operation->partition->log;
-    struct records_reader *reader = operation->partition->worker->records_reader;
-    append->log_start_offset = log_offsets(log)->start;
+    return records_recompress(reader, append->batch, config->codec,
+                              config->codec_levels[config->codec], config->max_message_bytes);
+}
 
-    uint8_t *batch =
-        records_recompress(reader, append->batch, config->codec,
-                           config->codec_levels[config->codec], config->max_message_bytes);
-    int result = batch ? partition_append(operation, batch, append->durable, &append->appended)
-                       : ERR_MESSAGE_TOO_LARGE;
+/* A rewritten batch is written at once. So however many wait for a flush, and however much they
+ * grew, they hold no memory but their requests'. NULL stands for one that grew too large. */
+static int append_at_once(struct append *append, uint8_t *batch)
+{
+    struct log *log = append->operation.partition->log;
+    append->log_start_offset = log_offsets(log)->start;
+    int result =
+        batch ? partition_append(&append->operation, batch, append->durable, &append->appended)
+              : ERR_MESSAGE_TOO_LARGE;
     if (result == OPERATION_KEPT)
         log_write(log); /* which may answer the operation */
+    return result;
+}
+
+static int rewrite_at_owner(struct operation *operation)
+{
+    struct append *append = container_of(operation, struct append, operation);
+    struct records_reader *reader = operation->partition->worker->records_reader;
+    int result = append_at_once(append, rewrite(append, reader));
     records_reader_rest(reader);
     return result;
+}
+
+static int append_rewritten(struct operation *operation)
+{
+    struct append *append = container_of(operation, struct append, operation);
+    uint8_t *batch = g_steal_pointer(&append->rewritten);
+    int result = append_at_once(append, batch);
+    if (result == LOG_WAIT)
+        append->rewritten = batch;
+    else
+        free(batch);
+    return result;
+}
+
+static void run_rewriting(struct job *job)
+{
+    struct append *append = container_of(job, struct append, rewriting);
+    struct records_reader *reader = records_reader_new();
+    const uint8_t *batch = rewrite(append, reader);
+    if (batch)
+        append->rewritten = memcpy(memory_alloc(batch_size(batch)), batch, batch_size(batch));
+    records_reader_free(reader);
+}
+
+static void end_rewriting(struct job *job)
+{
+    struct append *append = container_of(job, struct append, rewriting);
+    append->operation.run = append_rewritten;
+    partition_release(append->operation.partition);
+}
+
+/* Only a partition's next batch is rewritten, which keeps their order and bounds the memory. */
+static int rewrite_on_helper(struct operation *operation)
+{
+    struct append *append = container_of(operation, struct append, operation);
+    append->rewriting = (struct job){.run = run_rewriting, .done = end_rewriting};
+    job_submit(&operation->partition->worker->lanes[LANE_CODECS].executor, &append->rewriting);
+    return partition_hold(operation);
 }
 
 static void append_returned(struct operation *operation)
 {
     struct append *append = container_of(operation, struct append, operation);
     struct produce_response_partition *answer = append->answer;
+    free(append->rewritten);
     answer->log_start_offset = append->log_start_offset;
     if (operation->error != ERR_NONE) {
         fail(append->produce, answer, operation->error);
@@ -143,6 +198,7 @@ static enum kafka_error produce_partition(struct produce *produce, struct topic_
 
     /* The frame is ours to write in. */
     uint8_t *batch = (uint8_t *)asked->records.data;
+    uint64_t inflate_bytes_left = produce->rules.inflate_bytes_left;
     struct records_verdict verdict = records_check(request->worker->records_reader, batch,
                                                    asked->records.length, &produce->rules);
     if (verdict.error != ERR_NONE) {
@@ -152,8 +208,14 @@ static enum kafka_error produce_partition(struct produce *produce, struct topic_
 
     const struct topic_config *config = &match.topic->config;
     struct append *append = arena_array(&request->arena, struct append, 1);
-    bool rewritten = config->recompress && (int)batch_codec(batch) != config->codec;
-    append->operation.run = rewritten ? recompress_at_owner : append_at_owner;
+    append->operation.run = append_at_owner;
+    if (config->recompress && (int)batch_codec(batch) != config->codec) {
+        uint64_t inflated_bytes = inflate_bytes_left - produce->rules.inflate_bytes_left;
+        produce->bytes_to_rewrite += greatest(inflated_bytes, (uint64_t)batch_size(batch));
+        append->operation.run = produce->bytes_to_rewrite <= OWNERS_REWRITE_BYTES
+                                    ? rewrite_at_owner
+                                    : rewrite_on_helper;
+    }
     append->operation.returned = append_returned;
     append->operation.leader_epoch = -1;
     append->operation.ordered = true;
@@ -163,6 +225,7 @@ static enum kafka_error produce_partition(struct produce *produce, struct topic_
     append->produce = produce;
     append->answer = answer;
     append->config = config;
+    append->rewritten = NULL;
     produce->unanswered++;
     operation_submit(&append->operation, request->worker, placement);
     return ERR_NONE;

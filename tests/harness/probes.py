@@ -25,9 +25,11 @@ def heap_bytes(broker):
     return (int(status(broker, "RssAnon")) + int(status(broker, "HugetlbPages"))) * 1024
 
 
-def cpu_seconds(broker):
-    """Summed over its threads, as the scheduler counts it: finer than the clock's ticks."""
-    tasks = (_proc(broker) / "task").iterdir()
+def cpu_seconds(broker, prefix=""):
+    """Summed over the threads whose names start so, as the scheduler counts it: finer than the
+    clock's ticks."""
+    named = [id for id, name in threads(broker).items() if name.startswith(prefix)]
+    tasks = [_proc(broker) / "task" / str(id) for id in named]
     return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
 
 

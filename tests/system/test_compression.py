@@ -4,10 +4,10 @@ import random
 
 import pytest
 from harness.batches import CODEC_NAMES, CODECS, HEADER, XERIAL_MAGIC, Record, batch, now_ms
-from harness.calls import produce
+from harness.calls import delete_topics, produce
 from harness.client import succeeded
 from harness.errors import Error
-from harness.probes import heap_bytes
+from harness.probes import cpu_seconds, heap_bytes
 from harness.tracing import flushes_held
 from harness.waiting import wait_until
 
@@ -100,6 +100,17 @@ def test_a_higher_level_stores_less(client, codec, low, high):
 
     text = prose(100_000)
     assert stored_bytes(high) < 0.95 * stored_bytes(low)
+
+
+@one_rig
+def test_a_helper_rewrites_large_batches_and_their_topic_may_go_meanwhile(broker, client):
+    partition = partition_in(client, "zstd", {"compression.zstd.level": 19})
+    before = cpu_seconds(broker, "helper-codec")
+    client.send(*[produce({partition: batch(prose(500_000))})] * 20)
+    wait_until(lambda: cpu_seconds(broker, "helper-codec") > before + 0.01, "the helper's work")
+    broker.connect().call(delete_topics(partition.topic.name))
+    errors = {each.partition.error for each in client.receive_all()}
+    assert errors - {0, Error.NOT_LEADER_OR_FOLLOWER} == {Error.UNKNOWN_TOPIC_OR_PARTITION}
 
 
 @one_rig
