@@ -21,7 +21,7 @@ static int read_step(struct operation *operation)
     if (shard->load_offset >= shard->load_end)
         return ERR_NONE;
     struct log_read read;
-    int result = log_read(log, shard->load_offset, STEP_BYTES, false, &read);
+    int result = log_read(log, shard->load_offset, STEP_BYTES, &read);
     if (result == ERR_NONE)
         shard->load_batches = read.records;
     return result;

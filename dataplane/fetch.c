@@ -72,7 +72,7 @@ static int read_at_owner(struct operation *operation)
     part->offsets = *offsets;
     if (part->offsets_only)
         return ERR_NONE;
-    return log_read(log, part->offset, part->max_bytes, false, &part->read);
+    return log_read(log, part->offset, part->max_bytes, &part->read);
 }
 
 /* A slice ends with its segment, but what lies beyond counts towards min_bytes. */

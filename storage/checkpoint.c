@@ -47,7 +47,7 @@ static void transfer_segment(struct field_cursor *cursor, struct segment_summary
     FIELD(cursor, segment->max_timestamp);
     FIELD(cursor, segment->first_timestamp);
     FIELD(cursor, segment->first_append_ms);
-    FIELD(cursor, segment->has_zstd);
+    transfer(cursor, 0, sizeof(uint8_t)); /* unused */
     FIELD(cursor, segment->saved_index.count);
     FIELD(cursor, segment->saved_index.crc);
     if (cursor->version < FIRST_VERSION_WITH_CLEANING) {

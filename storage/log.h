@@ -156,15 +156,13 @@ struct log_read {
     uint32_t first_batch_bytes;
     /* Where `records` starts, on the scale of log_offsets.readable_bytes. */
     uint64_t readable_from;
-    bool has_zstd; /* set only when asked for */
 };
 
 /* Whole batches of one segment, from the first that has records and ends after `offset` up to the
  * high watermark, within `max_bytes` but at least one. Empty from the high watermark to `written`;
  * OFFSET_OUT_OF_RANGE outside the log. It may stop a sixteenth of `max_bytes` early, where that
  * saves a file access. Release the slice on any thread. */
-int log_read(struct log *log, int64_t offset, uint32_t max_bytes, bool look_for_zstd,
-             struct log_read *read);
+int log_read(struct log *log, int64_t offset, uint32_t max_bytes, struct log_read *read);
 
 /* All -1 when there is no such record between the start and the high watermark. */
 struct log_found {

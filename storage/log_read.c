@@ -112,18 +112,6 @@ static uint32_t find_end(struct view *view, struct extent first, uint32_t max_by
     return end;
 }
 
-static bool holds_zstd(struct view *view, uint32_t position, uint32_t end)
-{
-    if (!view->segment->summary.has_zstd)
-        return false;
-    for (const uint8_t *header; position < end && (header = view_header(view, position));) {
-        if (batch_codec(header) == CODEC_ZSTD)
-            return true;
-        position += batch_size(header);
-    }
-    return false;
-}
-
 /* The first with records from `offset` on, or failing that the one that has the offset. */
 static struct segment *segment_to_read(const struct log *log, int64_t offset)
 {
@@ -148,8 +136,7 @@ static struct extent skip_empty_batches(struct view *view, struct extent empty)
     return empty;
 }
 
-int log_read(struct log *log, int64_t offset, uint32_t max_bytes, bool look_for_zstd,
-             struct log_read *read)
+int log_read(struct log *log, int64_t offset, uint32_t max_bytes, struct log_read *read)
 {
     *read = (struct log_read){.records.fd = -1, .readable_from = log->offsets.readable_bytes};
     if (log->offline)
@@ -170,14 +157,12 @@ int log_read(struct log *log, int64_t offset, uint32_t max_bytes, bool look_for_
     if (first.bytes == 0 || first.position >= view.end)
         return view.result;
     uint32_t end = find_end(&view, first, max_bytes);
-    bool has_zstd = look_for_zstd && holds_zstd(&view, first.position, end);
     if (view.result != ERR_NONE)
         return view.result;
     *read = (struct log_read){
         .records = segment_file_slice(segment->file, first.position, end - first.position),
         .first_batch_bytes = first.bytes,
         .readable_from = segment->origin + first.position,
-        .has_zstd = has_zstd,
     };
     return ERR_NONE;
 }

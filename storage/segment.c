@@ -88,7 +88,6 @@ void segment_add(struct segment *segment, const uint8_t *batch, uint32_t index_i
     if (batch_attributes(batch) & BATCH_DELETE_HORIZON)
         summary->delete_horizon_ms = least(summary->delete_horizon_ms, batch_base_timestamp(batch));
     summary->max_timestamp = greatest(summary->max_timestamp, batch_max_timestamp(batch));
-    summary->has_zstd |= batch_codec(batch) == CODEC_ZSTD;
 }
 
 static int rebuild_index(const char *folder, const struct segment_summary *summary, int fd,

@@ -32,7 +32,6 @@ struct segment_summary {
     int64_t delete_horizon_ms; /* the earliest of its batches */
     uint32_t generation;       /* 0 as appended; in a cleaned one, above that of all it replaces */
     uint32_t bytes;
-    bool has_zstd;
     struct segment_index_stamp saved_index;
 };
 

@@ -213,9 +213,9 @@ RIG_TEST(the_least_recently_used_file_is_closed)
     }
     rig_finish(NULL);
     assert_int_equal(rig_open_descriptors(), 2);
-    assert_int_equal(log_read(rig.log, 0, MIB, false, &read), ERR_NONE);
+    assert_int_equal(log_read(rig.log, 0, MIB, &read), ERR_NONE);
     slice_release(&read.records);
-    assert_int_equal(log_read(rig.log, 10, MIB, false, &read), LOG_WAIT);
+    assert_int_equal(log_read(rig.log, 10, MIB, &read), LOG_WAIT);
 }
 
 enum { MANY_LOGS = 40, FEW_FILES = 4, ROUNDS = 3 };

@@ -73,25 +73,6 @@ RIG_TEST(the_tail_and_a_sequential_reader_need_no_file_access_and_a_seek_needs_o
     assert_int_equal(disk_spy.reads, 1);
 }
 
-RIG_TEST(zstd_is_reported_only_within_the_read)
-{
-    rig_create();
-    rig_fill(2);
-    uint8_t *batch = rig_batch(RIG_BATCH_BYTES, 1);
-    store_be16(batch + BATCH_ATTRIBUTES, CODEC_ZSTD);
-    batch_update_crc(batch);
-    rig_append(batch, false);
-    rig_fill(2);
-    rig_close();
-    rig_open();
-    for (int64_t offset = 0; offset < 5; offset++) {
-        struct log_read read;
-        assert_int_equal(rig_read(offset, 2 * RIG_BATCH_BYTES, &read), ERR_NONE);
-        assert_int_equal(read.has_zstd, offset == 1 || offset == 2);
-        slice_release(&read.records);
-    }
-}
-
 /* Writes a segment whose batches are ten offsets apart, starting five after its base. */
 static struct segment_summary write_sparse_segment(int64_t base_offset)
 {
@@ -181,7 +162,7 @@ RIG_TEST(damage_that_a_read_meets_is_reported_and_other_segments_still_serve)
     assert_true(rig_logged("00000000000000000000.log is damaged at offset 4 (byte 400)"));
     assert_int_equal(rig_read(10, MIB, &read), ERR_KAFKA_STORAGE_ERROR);
     assert_true(rig_logged("00000000000000000010.log is damaged at offset 12 (byte 200)"));
-    assert_int_equal(log_read(rig.log, 10, MIB, false, &read), ERR_KAFKA_STORAGE_ERROR);
+    assert_int_equal(log_read(rig.log, 10, MIB, &read), ERR_KAFKA_STORAGE_ERROR);
     expect_read(20, MIB, 20, 5);
 }
 
@@ -191,7 +172,6 @@ int main(void)
         rig_test(limits_cut_whole_batches_off_the_tail_but_never_the_first),
         rig_test(a_read_is_empty_from_the_high_watermark_to_the_end_and_out_of_range_beyond),
         rig_test(the_tail_and_a_sequential_reader_need_no_file_access_and_a_seek_needs_one),
-        rig_test(zstd_is_reported_only_within_the_read),
         rig_test(a_read_in_a_gap_moves_on_to_the_next_batch),
         rig_test(a_time_gives_the_lowest_offset_at_or_after_it_inside_batches_too),
         rig_test(times_above_the_high_watermark_are_not_found),

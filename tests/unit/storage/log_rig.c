@@ -319,7 +319,7 @@ int rig_read(int64_t offset, uint32_t max_bytes, struct log_read *read)
 {
     int result;
     do
-        CAPTURING(result = log_read(rig.log, offset, max_bytes, true, read));
+        CAPTURING(result = log_read(rig.log, offset, max_bytes, read));
     while (waited(result));
     return result;
 }

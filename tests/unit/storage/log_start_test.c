@@ -166,7 +166,7 @@ RIG_TEST(a_segment_is_dropped_while_it_is_being_opened)
     rig_create();
     rig_fill(15);
     rig_checkpoint();
-    assert_int_equal(log_read(rig.log, 0, 1, false, &(struct log_read){0}), LOG_WAIT);
+    assert_int_equal(log_read(rig.log, 0, 1, &(struct log_read){0}), LOG_WAIT);
     assert_int_equal(log_delete_below(rig.log, 10), LOG_WAIT);
     rig_finish(&rig.background);
     assert_int_equal(rig.offsets->start, 10);
