@@ -202,7 +202,8 @@ static struct records_verdict check_compressed(struct records_reader *reader, co
 
 static void stamp(uint8_t *batch, bool log_append_time, int64_t max_timestamp)
 {
-    int attributes = (batch_attributes(batch) & ~BATCH_LOG_APPEND_TIME) |
+    /* A client's delete horizon would outrank the topic's delete.retention.ms. */
+    int attributes = (batch_attributes(batch) & ~(BATCH_LOG_APPEND_TIME | BATCH_DELETE_HORIZON)) |
                      (log_append_time ? BATCH_LOG_APPEND_TIME : 0);
     if (attributes == batch_attributes(batch) && max_timestamp == batch_max_timestamp(batch))
         return;

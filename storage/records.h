@@ -38,7 +38,8 @@ struct records_verdict {
 };
 
 /* Checks that `length` bytes from a client are exactly one sound batch, as Kafka would. Puts right
- * what a broker is in charge of (timestamp type, maximum timestamp, then the CRC), in place. */
+ * what a broker is in charge of (timestamp type, delete horizon, maximum timestamp, then the CRC),
+ * in place. */
 struct records_verdict records_check(struct records_reader *reader, uint8_t *batch, uint32_t length,
                                      struct records_rules *rules);
 

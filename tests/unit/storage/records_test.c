@@ -196,6 +196,17 @@ static void zstd_needs_a_request_that_allows_it(void **state)
     assert_int_equal(check(batch), ERR_UNSUPPORTED_COMPRESSION_TYPE);
 }
 
+static void a_client_cannot_set_a_delete_horizon(void **state)
+{
+    (void)state;
+    g_autofree uint8_t *batch = batch_of("k", NULL);
+    store_be16(batch + BATCH_ATTRIBUTES, BATCH_DELETE_HORIZON);
+    batch_update_crc(batch);
+    assert_int_equal(check(batch), ERR_NONE);
+    assert_int_equal(batch_attributes(batch), 0);
+    assert_true(batch_crc_matches(batch));
+}
+
 /* Length, attributes, timestamp delta, offset delta, key, value, headers; all in zigzag. */
 static void malformed_records_are_invalid_with_every_codec(void **state)
 {
@@ -394,6 +405,7 @@ int main(void)
         test(a_changed_byte_is_corruption),
         test(a_batch_may_reach_the_size_limit_but_not_pass_it),
         test(zstd_needs_a_request_that_allows_it),
+        test(a_client_cannot_set_a_delete_horizon),
         test(malformed_records_are_invalid_with_every_codec),
         test(there_must_be_as_many_records_as_the_header_says),
         test(a_compacted_topic_needs_keys),
