@@ -8,7 +8,7 @@
 #include "common/kafka_error.h"
 #include "storage/batch.h"
 
-/* The most that a produce request may inflate to, so no stored batch holds more. */
+/* The most that a produce request may inflate to. */
 enum { RECORDS_MAX_INFLATED_BYTES = 512 * MIB };
 
 /* The buffers and codecs of one thread. */

@@ -50,7 +50,8 @@ void records_scanner_start(struct records_scanner *scanner, const uint8_t *batch
     if (batch_size(batch) < BATCH_HEADER_BYTES || batch_codec(batch) > CODEC_ZSTD)
         return;
     scanner->records_left = batch_record_count(batch);
-    scanner->inflate_bytes_left = RECORDS_MAX_INFLATED_BYTES;
+    /* It was within the limit when it came, but a delete horizon makes its records longer. */
+    scanner->inflate_bytes_left = UINT64_MAX;
     scanner->cursor =
         batch_codec(batch) == CODEC_NONE
             ? cursor_open_plain(batch)

@@ -4,6 +4,8 @@
 #include <errno.h>
 
 #include "storage/cleaner.h"
+#include "storage/compressor.h"
+#include "storage/records.h"
 #include "storage/records_scanner.h"
 
 enum { HOUR_MS = 60 * 60 * 1000, DAY_MS = 24 * HOUR_MS };
@@ -113,6 +115,28 @@ RIG_TEST(a_tombstone_stays_for_its_time_from_the_first_pass_even_on_a_quiet_log)
     rig.now_ms += HOUR_MS;
     assert_int_equal(rig_compact(), 1);
     expect_records("b1 z3");
+}
+
+RIG_TEST(a_batch_that_a_pass_has_grown_past_the_limit_of_a_produce_is_not_damaged)
+{
+    enum { COUNT = RECORDS_MAX_INFLATED_BYTES / MIB + 1 };
+    static uint8_t zeros[MIB];
+    struct batch_builder builder = {0};
+    batch_builder_add(&builder, &(struct batch_record){rig.now_ms, "k", 1, zeros, MIB});
+    uint8_t *one = rig_keep(batch_builder_finish(&builder, NULL));
+    struct chunk record = {one + BATCH_HEADER_BYTES, batch_size(one) - BATCH_HEADER_BYTES};
+    struct compressor *compressor = compressor_new();
+    compressor_start(compressor, CODEC_ZSTD, 1, MIB);
+    for (int i = 0; i < COUNT; i++)
+        compressor_add(compressor, record);
+    store_be32(one + BATCH_RECORD_COUNT, COUNT);
+
+    struct records_scanner *scanner = records_scanner_new();
+    records_scanner_start(scanner, compressor_finish(compressor, one));
+    for (int i = 0; i <= COUNT; i++)
+        assert_int_equal(records_scanner_next(scanner, &(struct scanned_record){0}), i < COUNT);
+    records_scanner_free(scanner);
+    compressor_free(compressor);
 }
 
 RIG_TEST(the_last_record_of_the_log_stays_whatever_it_is)
@@ -312,6 +336,7 @@ int main(void)
         rig_test(the_last_record_of_each_key_stays_at_its_offset_and_the_active_segment_is_left),
         rig_test(a_segment_with_nothing_to_remove_is_not_written_again),
         rig_test(a_tombstone_stays_for_its_time_from_the_first_pass_even_on_a_quiet_log),
+        rig_test(a_batch_that_a_pass_has_grown_past_the_limit_of_a_produce_is_not_damaged),
         rig_test(the_last_record_of_the_log_stays_whatever_it_is),
         rig_test(a_pass_waits_for_the_dirty_ratio_or_for_the_maximum_lag),
         rig_test(records_are_safe_for_the_minimum_lag),
