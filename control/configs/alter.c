@@ -46,11 +46,11 @@ static struct verdict respell(const struct alteration *alteration, struct topic_
     return (struct verdict){0};
 }
 
-static bool asks_for_compaction(struct topic_overrides values)
+static bool asks_for_compaction_alone(struct topic_overrides values)
 {
     for (int i = 0; i < values.count; i++)
         if (g_str_equal(values.items[i].name, "cleanup.policy"))
-            return setting_list_has(values.items[i].value, "compact");
+            return g_str_equal(values.items[i].value, "compact");
     return false;
 }
 
@@ -68,10 +68,10 @@ static struct verdict plan_topic(struct alteration *alteration, struct topic *to
         return verdict;
     if (!topic)
         return RESOURCE_NO_TOPIC;
-    if (topic->internal && !asks_for_compaction(values))
+    if (topic->internal && !asks_for_compaction_alone(values))
         return (struct verdict){ERR_INVALID_CONFIG,
                                 "The broker keeps its own state in this topic, so its "
-                                "cleanup.policy must have compact."};
+                                "cleanup.policy must be compact."};
 
     *summary = summarize(arena_printf(arena, "topic %s", topic->name), values, arena);
     const char *note = topic_config_note(values.items, values.count, arena);

@@ -514,6 +514,7 @@ def test_an_internal_topic_can_be_altered_but_stays_compacted(client, offsets_to
     for request in (
         replace_configs(subject, {"segment.ms": 5}),
         edit_configs(subject, (SET, "cleanup.policy", "delete")),
+        edit_configs(subject, (APPEND, "cleanup.policy", "delete")),
     ):
         assert outcome(client, request).error == Error.INVALID_CONFIG
     assert state(client, subject, "cleanup.policy") == ("compact", Source.TOPIC)
