@@ -3,6 +3,7 @@
 
 #include "common/settings/descriptions.h"
 #include "control/apis.h"
+#include "control/configs/edits.h"
 #include "control/tally.h"
 #include "control/topics.h"
 
@@ -82,8 +83,6 @@ static struct verdict take_overrides(struct request *request,
     struct arena *arena = &request->arena;
     struct topic_override *overrides =
         arena_array(arena, struct topic_override, asked->configs.count);
-    record->overrides = overrides;
-    record->override_count = asked->configs.count;
     for (int32_t i = 0; i < asked->configs.count; i++) {
         const struct create_topics_request_config *config = &asked->configs.items[i];
         if (!is_text(config->name) || !is_text(config->value))
@@ -92,10 +91,16 @@ static struct verdict take_overrides(struct request *request,
         overrides[i] = (struct topic_override){terminated(arena, config->name),
                                                terminated(arena, config->value)};
     }
+    const struct settings *defaults = broker_of(request)->defaults;
+    struct topic_overrides values = {overrides, asked->configs.count};
+    struct verdict verdict = edits_respell(defaults, &values, arena);
+    if (verdict.error)
+        return verdict;
+    record->overrides = values.items;
+    record->override_count = values.count;
     struct topic_config config;
     struct error error;
-    if (topic_config_make(&config, broker_of(request)->defaults, overrides, record->override_count,
-                          &error) < 0)
+    if (topic_config_make(&config, defaults, values.items, values.count, &error) < 0)
         return (struct verdict){ERR_INVALID_CONFIG, arena_printf(arena, "%s", error.text)};
     return (struct verdict){0};
 }

@@ -31,21 +31,6 @@ static const char *summarize(const char *subject, struct topic_overrides values,
     return arena_printf(arena, "%s now has%s", subject, text->str);
 }
 
-/* Checks a topic's values, and gives each its one spelling, which is short. */
-static struct verdict respell(const struct alteration *alteration, struct topic_overrides *values)
-{
-    struct arena *arena = &alteration->request->arena;
-    struct setting_values read;
-    struct error error;
-    int result = values_derive(&read, alteration->defaults->values, CONFIG_SOURCE_TOPIC,
-                               values->items, values->count, arena, &error);
-    *values = values_overrides(&read, CONFIG_SOURCE_TOPIC, arena);
-    values_free(&read);
-    if (result < 0)
-        return (struct verdict){ERR_INVALID_CONFIG, arena_printf(arena, "%s", error.text)};
-    return (struct verdict){0};
-}
-
 static bool asks_for_compaction_alone(struct topic_overrides values)
 {
     for (int i = 0; i < values.count; i++)
@@ -63,7 +48,7 @@ static struct verdict plan_topic(struct alteration *alteration, struct topic *to
         values = (struct topic_overrides){topic->overrides, topic->override_count};
     struct verdict verdict = edits_apply(edits, SCOPE_TOPIC, &values, arena);
     if (!verdict.error)
-        verdict = respell(alteration, &values);
+        verdict = edits_respell(alteration->defaults, &values, arena);
     if (verdict.error)
         return verdict;
     if (!topic)

@@ -1,5 +1,6 @@
 #include "control/configs/edits.h"
 
+#include "common/settings/values.h"
 #include "control/tally.h"
 
 static bool is_text(struct wire_string string)
@@ -88,5 +89,19 @@ struct verdict edits_apply(edit_list edits, enum scope scope, struct topic_overr
     for (int i = 0; i < old_count + edits.count; i++)
         if (all[i].value)
             all[values->count++] = all[i];
+    return (struct verdict){0};
+}
+
+struct verdict edits_respell(const struct settings *defaults, struct topic_overrides *values,
+                             struct arena *arena)
+{
+    struct setting_values read;
+    struct error error;
+    int result = values_derive(&read, defaults->values, CONFIG_SOURCE_TOPIC, values->items,
+                               values->count, arena, &error);
+    *values = values_overrides(&read, CONFIG_SOURCE_TOPIC, arena);
+    values_free(&read);
+    if (result < 0)
+        return (struct verdict){ERR_INVALID_CONFIG, arena_printf(arena, "%s", error.text)};
     return (struct verdict){0};
 }

@@ -17,3 +17,7 @@ struct verdict edits_check(edit_list edits);
 /* Replaces `values` with the result, which points into `arena` and to the old texts. */
 struct verdict edits_apply(edit_list edits, enum scope scope, struct topic_overrides *values,
                            struct arena *arena);
+
+/* Checks a topic's values, and gives each its one spelling, which is short. */
+struct verdict edits_respell(const struct settings *defaults, struct topic_overrides *values,
+                             struct arena *arena);

@@ -97,6 +97,14 @@ def test_only_the_keys_asked_for_are_described(client, subject):
 
 
 @one_rig
+def test_a_new_topic_keeps_its_values_in_the_short_spelling(broker, client):
+    topic = client.create_topic(configs={"cleanup.policy": "compact," * 4000 + "delete"})
+    assert own_values(client, resource_of(topic)) == {"cleanup.policy": "compact,delete"}
+    stored = b"".join(path.read_bytes() for path in broker.data.glob("metadata.db*"))
+    assert topic.name.encode() in stored and b"compact,compact" not in stored
+
+
+@one_rig
 def test_values_are_described_in_one_spelling(client, subject):
     spellings = {
         "retention.ms": (" +5 ", "5"),
