@@ -70,3 +70,8 @@ uint64_t hash_bytes(const void *bytes, size_t length)
 {
     return siphash_bytes(&secret, bytes, length);
 }
+
+unsigned hash_text(const void *text)
+{
+    return hash_bytes(text, strlen(text));
+}

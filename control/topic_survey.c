@@ -1,5 +1,6 @@
 #include "control/topic_survey.h"
 
+#include "common/hash.h"
 #include "control/data_folders.h"
 
 /* A partition folder on disk. */
@@ -131,7 +132,7 @@ int topic_survey_take(struct topic_survey *survey, const struct broker *broker, 
                       struct error *error)
 {
     *survey = (struct topic_survey){0};
-    g_autoptr(GHashTable) unclaimed = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) unclaimed = g_hash_table_new(hash_text, g_str_equal);
     struct surveyor surveyor = {broker, arena, unclaimed, 0};
     for (int i = 0; i < broker->settings->data_folder_count; i++)
         if (!broker->folders[i]->is_new && look_in(&surveyor, i, error) < 0)

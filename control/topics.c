@@ -9,6 +9,7 @@
  */
 #include "control/topics_private.h"
 
+#include "common/hash.h"
 #include "common/memory.h"
 #include "dataplane/partition.h"
 #include "storage/folder.h"
@@ -318,7 +319,7 @@ struct topics *topics_open(struct broker *broker, struct error *error)
     struct topics *topics = memory_new(struct topics);
     topics->broker = broker;
     topics->catalog = catalog_new(NULL, 0);
-    topics->folded_names = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    topics->folded_names = g_hash_table_new_full(hash_text, g_str_equal, g_free, g_free);
     topics->subjects = g_ptr_array_new();
     topics->plan =
         (struct topic_plan){.edits = g_array_new(false, false, sizeof(struct topic_edit)),

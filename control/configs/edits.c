@@ -1,5 +1,6 @@
 #include "control/configs/edits.h"
 
+#include "common/hash.h"
 #include "common/settings/values.h"
 #include "control/tally.h"
 
@@ -38,7 +39,7 @@ static const char *edit_items(const char *list, enum edit_operation operation, c
 
     g_auto(GStrv) old = setting_split(list);
     g_auto(GStrv) unwanted = setting_split(items);
-    g_autoptr(GHashTable) dropped = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) dropped = g_hash_table_new(hash_text, g_str_equal);
     for (char **item = unwanted; *item; item++)
         g_hash_table_add(dropped, *item);
     g_autoptr(GString) kept = g_string_new("");
