@@ -22,6 +22,8 @@ void heartbeat_handle(struct request *request);
 void leave_group_handle(struct request *request);
 void sync_group_handle(struct request *request);
 void describe_groups_handle(struct request *request);
+void consumer_group_heartbeat_handle(struct request *request);
+void consumer_group_describe_handle(struct request *request);
 void init_producer_id_handle(struct request *request);
 void describe_configs_handle(struct request *request);
 void alter_configs_handle(struct request *request);

@@ -11,6 +11,7 @@
 #include "control/apis.h"
 #include "control/configs/defaults.h"
 #include "control/data_folders.h"
+#include "control/groups/consumer.h"
 #include "control/groups/groups.h"
 #include "control/listeners.h"
 #include "control/producer_ids.h"
@@ -144,6 +145,7 @@ static int start(struct broker *broker, bool *signalled, struct error *error)
 
     dataplane_launch(broker->dataplane);
     wait_for(broker, topics_start);
+    broker->planners = planners_start(broker);
     broker->groups = groups_new(broker);
     call_workers(broker, worker_listen);
     listeners_accept(broker->listeners, broker->dataplane);
@@ -158,6 +160,10 @@ static void drain(struct broker *broker)
     call_workers(broker, worker_drain);
     coordinator_settle(broker->groups->coordinator, raise_flag, &settled);
     turn_until(broker, &settled);
+
+    bool planned = false;
+    planners_settle(broker->planners, raise_flag, &planned);
+    turn_until(broker, &planned);
 }
 
 static int stop(struct broker *broker, struct error *error)
@@ -166,6 +172,7 @@ static int stop(struct broker *broker, struct error *error)
     drain(broker);
     wait_for(broker, topics_stop);
     groups_free(broker->groups);
+    planners_free(broker->planners);
     int result = topics_close(broker->topics, error);
     call_workers(broker, worker_stop);
 

@@ -28,6 +28,7 @@ struct broker {
     struct topics *topics;
     struct producer_ids *producer_ids;
     struct groups *groups;
+    struct planners *planners;
 
     struct timers timers; /* the control thread's */
 };

@@ -67,6 +67,14 @@ struct catalog {
 struct catalog *catalog_new(struct topic *const *topics, int topic_count);
 void catalog_release(struct catalog *catalog);
 
+/* The count is no part of what a catalog shows, so a reader may take a reference. */
+static inline struct catalog *catalog_retain(const struct catalog *catalog)
+{
+    struct catalog *held = (struct catalog *)catalog;
+    held->references++;
+    return held;
+}
+
 /* These give NULL for an unknown topic. Any thread. */
 struct topic *catalog_by_name(const struct catalog *catalog, struct wire_string name);
 struct topic *catalog_by_id(const struct catalog *catalog, struct uuid id);

@@ -3,6 +3,8 @@
 
 #include "common/wire/alter_configs.h"
 #include "common/wire/api_versions.h"
+#include "common/wire/consumer_group_describe.h"
+#include "common/wire/consumer_group_heartbeat.h"
 #include "common/wire/create_partitions.h"
 #include "common/wire/create_topics.h"
 #include "common/wire/delete_groups.h"

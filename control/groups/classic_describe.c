@@ -4,11 +4,7 @@
 #include "control/groups/classic_private.h"
 #include "control/tally.h"
 
-enum {
-    FIRST_VERSION_WITH_NOT_FOUND = 6,
-    /* Read, delete, describe, describe configs and alter configs. */
-    ALL_GROUP_OPERATIONS = 0xd48,
-};
+enum { FIRST_VERSION_WITH_NOT_FOUND = 6 };
 
 /* During a rebalance no protocol is settled, so none has its metadata told. */
 static void describe_members(const struct classic_group *classic, struct arena *arena,

@@ -13,6 +13,9 @@
 #include "common/wire/record.h"
 #include "control/coordinator.h"
 
+/* As authorized operations: read, delete, describe, describe configs and alter configs. */
+enum { ALL_GROUP_OPERATIONS = 0xd48 };
+
 struct group {
     struct wire_string id; /* the group's own copy, with a terminator */
     const struct group_kind *kind;

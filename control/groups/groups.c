@@ -3,6 +3,7 @@
 
 #include "common/memory.h"
 #include "control/groups/classic.h"
+#include "control/groups/consumer.h"
 #include "control/groups/offsets.h"
 #include "control/groups/sweep.h"
 
@@ -15,6 +16,7 @@ enum { MEMORY_DIVISOR = 4 };
 static const struct group_kind *const KINDS[] = {
     &simple_kind,
     &classic_kind,
+    &consumer_kind,
 };
 
 int groups_compare_names(gconstpointer a, gconstpointer b)

@@ -4,7 +4,7 @@ Like things have like names in every call (topics, name, id, partitions, index, 
 Kafka calls them. A request's defaults are what a plain consumer or producer would send.
 """
 
-from harness import classic_apis, configs, offset_apis, topic_apis
+from harness import classic_apis, configs, consumer_group_apis, offset_apis, topic_apis
 from harness.schema import Api
 
 Produce = Api(
@@ -306,6 +306,7 @@ _DECLARATIONS = [
     globals().copy(),
     vars(classic_apis),
     vars(configs),
+    vars(consumer_group_apis),
     vars(offset_apis),
     vars(topic_apis),
 ]

@@ -21,6 +21,7 @@ from harness.calls import (
 from harness.classic import offering
 from harness.classic_apis import DescribeGroups, Heartbeat, JoinGroup, LeaveGroup, SyncGroup
 from harness.client import frame, succeeded
+from harness.consumer_group_apis import ConsumerGroupDescribe, ConsumerGroupHeartbeat
 from harness.offset_apis import DeleteGroups, ListGroups
 
 CLOSING = "closing the connection"
@@ -128,6 +129,15 @@ def samples(topic, version_of):
         Heartbeat(group="joined", instance_id="i"),
         DescribeGroups(groups=["joined", "group"], include_operations=True),
         LeaveGroup(group="joined", members=[{"instance_id": "i", "reason": "text"}]),
+        ConsumerGroupHeartbeat(
+            group="joined",
+            member_id="m",
+            rebalance_timeout_ms=100,
+            names=[topic.name],
+            pattern="(t|w)[a-z]{2,9}.*",
+            owned=[],
+        ),
+        ConsumerGroupDescribe(groups=["joined", "group"], include_operations=True),
         ListGroups(states=["Empty"], types=["classic"]),
         DeleteGroups(groups=["group", "absent"]),
         ApiVersions(),
