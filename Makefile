@@ -11,6 +11,7 @@ MAKEFLAGS += --no-print-directory
 # Debian's interpreter, which sees Debian's Python packages.
 PYTHON := /usr/bin/python3
 PYTEST = MILLRACE_BUILD=$(abspath $(BUILD)) MILLRACE_FLAVOUR=$(FLAVOUR) $(PYTHON) -m pytest
+SIDE_BY_SIDE := --numprocesses 3 --dist loadfile
 
 flags.release := -O2 -flto=auto
 flags.address := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -DMILLRACE_SANITIZED
@@ -70,12 +71,12 @@ unit: ## Run the unit and simulation tests alone
 
 system: ## Run the system tests alone; ARGS goes to pytest
 	@$(MAKE) $(JOBS) programs
-	$(PYTEST) tests/system $(ARGS)
+	$(PYTEST) $(SIDE_BY_SIDE) tests/system $(ARGS)
 
 conformance: ## Test against Apache Kafka's Java client, codec and tools, and other clients
 	@scripts/packages install build test java clients
 	@$(MAKE) $(JOBS) programs $(TEST_TOOLS) build/kafka/libs clients
-	$(PYTEST) tests/conformance $(ARGS)
+	$(PYTEST) $(SIDE_BY_SIDE) tests/conformance $(ARGS)
 	$(PYTEST) --kafka tests/system
 
 sanitize: ## Run the tests under ASan and UBSan, and those that cross cores under TSan

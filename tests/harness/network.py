@@ -22,17 +22,26 @@ def free_port():
     return next(_ports)
 
 
-def isolate():
-    """Makes this process root of a new user and network namespace, as `unshare -Urn` would."""
+def _unshare(flags):
+    if ctypes.CDLL(None, use_errno=True).unshare(flags) != 0:
+        cause = os.strerror(ctypes.get_errno())
+        raise OSError(f'cannot make a namespace: {cause}; the tests need "unshare -Urn"')
+
+
+def become_root():
+    """Makes this process root of a new user namespace, as `unshare -Ur` would."""
     user, group = os.getuid(), os.getgid()
     os.environ["USER"] = getpass.getuser()  # pytest names its temporary folder by this
     os.environ["PATH"] += ":/usr/sbin:/sbin"
-    if ctypes.CDLL(None, use_errno=True).unshare(CLONE_NEWUSER | CLONE_NEWNET) != 0:
-        cause = os.strerror(ctypes.get_errno())
-        raise OSError(f'cannot make a user namespace: {cause}; the tests need "unshare -Urn"')
+    _unshare(CLONE_NEWUSER)
     Path("/proc/self/setgroups").write_text("deny")
     Path("/proc/self/uid_map").write_text(f"0 {user} 1")
     Path("/proc/self/gid_map").write_text(f"0 {group} 1")
+
+
+def isolate():
+    """Gives this process, which is root, a network of its own."""
+    _unshare(CLONE_NEWNET)
     run("ip", "link", "set", "lo", "up")
 
 

@@ -20,7 +20,10 @@ def pytest_addoption(parser):
     )
 
 
-def pytest_sessionstart():
+def pytest_sessionstart(session):
+    # Of several processes that share the tests, the first starts the others.
+    if not hasattr(session.config, "workerinput"):
+        network.become_root()
     network.isolate()
 
 
@@ -38,7 +41,7 @@ def _applies(item):
     if SANITIZED and item.get_closest_marker("unsanitized"):
         return False
     wanted = {tag for marker in item.iter_markers("only") for tag in marker.args}
-    if FLAVOUR == "thread":
+    if FLAVOUR == "thread" or (SANITIZED and "one" not in wanted):
         wanted.add("many")
     return rig is None or wanted <= rig.tags
 
