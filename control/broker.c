@@ -102,6 +102,8 @@ static int take_signals(void)
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
+    if (signal(SIGHUP, SIG_IGN) != SIG_IGN) /* as it is under nohup */
+        sigaddset(&signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     int fd = signalfd(-1, &signals, SFD_CLOEXEC);
     require(fd >= 0);

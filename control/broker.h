@@ -33,7 +33,7 @@ struct broker {
     struct timers timers; /* the control thread's */
 };
 
-/* Serves until SIGTERM or SIGINT, and then stops cleanly. After a failure, exit. */
+/* Serves until SIGTERM, SIGINT or SIGHUP, and then stops cleanly. After a failure, exit. */
 int broker_run(const struct settings *settings, struct error *error);
 
 static inline struct broker *broker_of(const struct request *request)

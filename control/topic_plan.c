@@ -1,8 +1,6 @@
 /* The calls that a change's `plan` makes: each checks one thing, and adds it to the plan. */
 #include "control/topics_private.h"
 
-enum { MOST_PARTITIONS_IN_A_CHANGE = 10000 };
-
 /* Kafka's metrics cannot tell "a.b" from "a_b", so it lets only one of them exist. For g_free. */
 static char *fold_name(const char *name)
 {

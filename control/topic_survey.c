@@ -52,6 +52,18 @@ static int report_missing(const struct broker *broker, struct uuid folder_id, co
                      (*folder)->path, name);
 }
 
+static void report_move(const struct folder *folder, const char *name)
+{
+    g_autofree char *path = g_build_filename(folder->path, name, NULL);
+    g_autoptr(GDir) files = g_dir_open(path, 0, NULL);
+    if (files && !g_dir_read_name(files))
+        log_warning(
+            "partition %s has been moved to %s, and is empty there: it starts from offset 0", name,
+            folder->path);
+    else
+        log_info("partition %s has been moved to %s", name, folder->path);
+}
+
 /* Sets `folder` if the topic is live. */
 static int claim(struct surveyor *surveyor, const struct topic_record *record, int32_t index,
                  int *folder, struct error *error)
@@ -74,7 +86,7 @@ static int claim(struct surveyor *surveyor, const struct topic_record *record, i
                          "move the other out of log.dirs",
                          name, broker->folders[sighting->twin->folder]->path, found_in->path);
     if (!uuid_equal(found_in->id, record->folder_ids[index]))
-        log_info("partition %s has been moved to %s", name, found_in->path);
+        report_move(found_in, name);
     *folder = sighting->folder;
     return 0;
 }

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 enum { FILE_MODE = 0666, FOLDER_MODE = 0777 };
@@ -91,11 +92,20 @@ void disk_close(int fd)
     errno = number;
 }
 
+enum { RESERVE_BYTES = 64 * MIB, RESERVE_DIVISOR = 16 };
+
 int disk_allocate(int fd, uint64_t from, uint64_t to)
 {
     do
         errno = posix_fallocate(fd, (off_t)from, (off_t)(to - from));
     while (errno == EINTR);
+    /* Checked afterwards, so that two allocations cannot each count on the same room. */
+    struct statvfs disk;
+    if (errno || fstatvfs(fd, &disk) < 0)
+        return -1;
+    uint64_t reserve_bytes =
+        least(disk.f_blocks * disk.f_frsize / RESERVE_DIVISOR, (uint64_t)RESERVE_BYTES);
+    errno = disk.f_bavail * disk.f_frsize < reserve_bytes ? ENOSPC : 0;
     return errno ? -1 : 0;
 }
 

@@ -38,7 +38,9 @@ int disk_open(const char *path, enum disk_opening opening);
 /* Leaves errno as it was. */
 void disk_close(int fd);
 
-/* Reserves the blocks from `from` to `to`, which read as zeros, and grows the file to hold them. */
+/* Reserves the blocks from `from` to `to`, which read as zeros, and grows the file to hold them.
+ * Taking the end of the disk, which deletions and starts need for metadata, is ENOSPC too. After a
+ * failure the caller truncates the file again. */
 int disk_allocate(int fd, uint64_t from, uint64_t to);
 
 /* All of `length`; ENODATA when the file ends first. */

@@ -10,6 +10,8 @@
 
 #include "common/arena.h"
 
+enum { MOST_PARTITIONS_IN_A_CHANGE = 10000 };
+
 enum {
     SETTINGS_MAX_WORKERS = 64,
     SETTINGS_MAX_LISTENERS = 16,

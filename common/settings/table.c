@@ -109,6 +109,7 @@ static size_t distance(const char *known, const char *name)
     return costs[length];
 }
 
+/* NULL when none is near enough to be what was meant. */
 static const char *nearest(enum scope scope, const char *name)
 {
     /* A topic's name in the broker's file, or the reverse, is the likeliest slip. */
@@ -117,8 +118,8 @@ static const char *nearest(enum scope scope, const char *name)
         name_in(scope, row.setting))
         return name_in(scope, row.setting);
 
-    const char *best = "";
-    size_t best_distance = SIZE_MAX;
+    const char *best = NULL;
+    size_t best_distance = strnlen(name, NAME_BYTES) / 4 + 2;
     for (row = (struct table_row){0}; table_next(&row);) {
         const char *known = name_in(scope, row.setting);
         size_t known_distance = known ? distance(known, name) : SIZE_MAX;
@@ -128,6 +129,17 @@ static const char *nearest(enum scope scope, const char *name)
         }
     }
     return best;
+}
+
+static int refuse_unknown(enum scope scope, const char *name, struct error *error)
+{
+    const char *kind = scope == SCOPE_TOPIC ? "topic setting" : "setting";
+    const char *meant = nearest(scope, name);
+    if (meant)
+        return error_set(error, "unknown %s \"%.*s\"; did you mean \"%s\"?", kind, NAME_BYTES, name,
+                         meant);
+    return error_set(error, "unknown %s \"%.*s\"; Kafka 4 does not have it either, so remove it",
+                     kind, NAME_BYTES, name);
 }
 
 const struct setting *table_get(enum scope scope, const char *name)
@@ -142,9 +154,7 @@ int table_read(enum scope scope, const char *name, const char *text,
                struct setting_value *value, struct error *error)
 {
     if (!table_find(scope, name, row))
-        return error_set(error, "unknown %ssetting \"%.*s\"; did you mean \"%s\"?",
-                         scope == SCOPE_TOPIC ? "topic " : "", NAME_BYTES, name,
-                         nearest(scope, name));
+        return refuse_unknown(scope, name, error);
     if (g_str_has_prefix(name, listener_prefix) && name[strlen(listener_prefix)])
         find_for_listener(name, row);
 

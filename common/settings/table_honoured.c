@@ -1,6 +1,8 @@
 /* The settings that take effect. */
 #include "common/settings/table.h"
 
+#include "common/settings/settings.h"
+
 /* clang-format off */
 const struct setting_group honoured_groups[] = {
     {"Node", TREATMENT_HONOURED, NULL, SETTINGS(
@@ -79,7 +81,7 @@ const struct setting_group honoured_groups[] = {
             .help = "Whether a client that asks about an unknown topic may create it."),
         SETTING("delete.topic.enable", BOOLEAN, "true",
             .help = "Whether topics may be deleted."),
-        SETTING("num.partitions", INT, "1", AT_LEAST(1),
+        SETTING("num.partitions", INT, "1", BETWEEN(1, MOST_PARTITIONS_IN_A_CHANGE),
             .help = "The partitions of a topic that is made without a number."),
         SETTING("default.replication.factor", INT, "1", BETWEEN(1, INT16_MAX),
             .help = "The replicas of a topic that is made without a number. There is one node, so "
@@ -194,7 +196,8 @@ const struct setting_group honoured_groups[] = {
     )},
 
     {"Committed offsets", TREATMENT_HONOURED, NULL, SETTINGS(
-        SETTING("offsets.topic.num.partitions", INT, "50", AT_LEAST(1),
+        SETTING("offsets.topic.num.partitions", INT, "50",
+            BETWEEN(1, MOST_PARTITIONS_IN_A_CHANGE),
             .help = "The partitions that `__consumer_offsets` is made with."),
         SETTING("offsets.topic.segment.bytes", INT, "104857600", AT_LEAST(MIB),
             .help = "The `segment.bytes` that it is made with."),

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import signal
 import socket
 
 import pytest
@@ -179,3 +180,15 @@ def test_a_lost_metadata_store_stops_the_start(own_broker):
     before = contents(own_broker.data)
     assert "metadata.db" in own_broker.refusal()
     assert contents(own_broker.data) == before
+
+
+@pytest.mark.only("sockets", "one")
+def test_a_hang_up_stops_the_broker_cleanly_unless_it_is_under_nohup(own_broker):
+    client = own_broker.start(prefix=["nohup"])
+    own_broker.process.send_signal(signal.SIGHUP)
+    client.append(client.create_topic()[0], batch(b"still here"))
+    own_broker.stop()
+    own_broker.start(prefix=["env", "--default-signal=HUP"])
+    own_broker.process.send_signal(signal.SIGHUP)
+    assert own_broker.process.wait() == 0
+    own_broker.start()

@@ -137,6 +137,8 @@ static void a_wrong_value_is_never_guessed_at(void **state)
 {
     (void)state;
     assert_problem("retention.ms=1", "did you mean \"log.retention.ms\"?");
+    assert_problem("port=9092", "Kafka 4 does not have it either");
+    assert_problem("log.message.format.version=2.8", "Kafka 4 does not have it either");
     assert_problem("NUM_PARTITIONS=1", "did you mean \"num.partitions\"?");
     assert_problem("num.partitions=1,000", "expected a whole number");
     assert_problem("num.partitions=2147483648", "expected a whole number");
