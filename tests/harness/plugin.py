@@ -41,6 +41,7 @@ def _applies(item):
     if SANITIZED and item.get_closest_marker("unsanitized"):
         return False
     wanted = {tag for marker in item.iter_markers("only") for tag in marker.args}
+    assert any(wanted <= each.tags for each in RIGS), f"{item.nodeid} would run on no rig"
     if FLAVOUR == "thread" or (SANITIZED and "one" not in wanted):
         wanted.add("many")
     return rig is None or wanted <= rig.tags

@@ -182,7 +182,6 @@ def test_a_lost_metadata_store_stops_the_start(own_broker):
     assert contents(own_broker.data) == before
 
 
-@pytest.mark.only("sockets", "one")
 def test_a_hang_up_stops_the_broker_cleanly_unless_it_is_under_nohup(own_broker):
     client = own_broker.start(prefix=["nohup"])
     own_broker.process.send_signal(signal.SIGHUP)
