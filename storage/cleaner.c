@@ -164,7 +164,9 @@ static uint64_t expected_bytes(const struct key_map *keys, const struct segment_
         input->next_offset > keys->end_offset)
         return input->bytes;
     uint64_t staying = offset_set_count(&keys->latest, input->base_offset, input->next_offset);
-    return input->bytes * staying / (input->next_offset - input->base_offset);
+    uint64_t offsets = input->next_offset - input->base_offset;
+    require(offsets > 0);
+    return input->bytes * staying / offsets;
 }
 
 static int clean_input(struct walk *walk, const struct segment_summary *input)
