@@ -68,7 +68,7 @@ int crowd_open(struct crowd **opened, struct engine *engine, const struct scratc
         .topic = topic,
         .group = group,
         .workload = workload,
-        .protocol = &CROWD_CLASSIC,
+        .protocol = workload->kind == WORKLOAD_CLASSIC_GROUP ? &CROWD_CLASSIC : &CROWD_CONSUMER,
         .members = memory_zeroed(workload->members, sizeof *crowd->members),
         .is_owned = memory_zeroed(topic->partition_count, sizeof *crowd->is_owned),
     };

@@ -26,7 +26,7 @@ struct crowd_protocol {
     int (*leave)(struct crowd_member *member, struct channel *channel, struct error *error);
 };
 
-extern const struct crowd_protocol CROWD_CLASSIC;
+extern const struct crowd_protocol CROWD_CLASSIC, CROWD_CONSUMER;
 
 struct crowd {
     struct engine *engine;
@@ -45,6 +45,7 @@ struct crowd {
         struct join_group_response join;
         struct sync_group_response sync;
         struct heartbeat_response heartbeat;
+        struct consumer_group_heartbeat_response consumer;
     } reply;
 };
 

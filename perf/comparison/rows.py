@@ -39,6 +39,7 @@ ROWS = [
     Row("p99", "latency", "p99_us", "µs", lower_is_better=True),
     Row("commits", "commits", "requests_per_second", "commits/s"),
     Row("group-classic", "group-classic", "elapsed_ms", "ms", lower_is_better=True),
+    Row("group-consumer", "group-consumer", "elapsed_ms", "ms", lower_is_better=True),
     Row("partitions", "partitions", "elapsed_ms", "ms", lower_is_better=True),
     Row("compaction", "compaction", "mib_per_second", "MiB/s"),
     Row("busy-p99", "busy-p99", "p99_us", "µs", lower_is_better=True),

@@ -86,7 +86,7 @@ def test_commits_take_another_shape_and_the_byte_cap_ends_them(broker, client):
 
 
 @pytest.mark.only("sockets", "many")
-@pytest.mark.parametrize("workload", ["group-classic"])
+@pytest.mark.parametrize("workload", ["group-classic", "group-consumer"])
 @pytest.mark.parametrize("partitions", [5, 30])
 def test_a_group_settles_with_fewer_or_more_partitions_than_members(
     broker, client, workload, partitions
