@@ -16,6 +16,9 @@ enum {
 
 static const struct verdict ACCEPTED = {ERR_NONE, NULL};
 
+static const struct verdict BEHIND = {ERR_COORDINATOR_NOT_AVAILABLE,
+                                      "Too many records wait for the broker's disk."};
+
 static struct verdict invalid(const char *message)
 {
     return (struct verdict){ERR_INVALID_REQUEST, message};
@@ -248,6 +251,8 @@ static void proceed(struct request *request, struct consumer_group *consumer,
 static struct verdict join(struct request *request, struct group *group)
 {
     const struct consumer_group_heartbeat_request *body = request->body;
+    if (groups_are_behind(broker_of(request)))
+        return BEHIND;
     struct uuid_text made_id = uuid_format(uuid_random());
     struct wire_string id =
         body->member_id.length > 0 ? body->member_id : wire_string_from(made_id.text);
@@ -278,6 +283,10 @@ static struct verdict stay(struct request *request, struct group *group)
     struct verdict verdict = find_member(group, body, &member);
     if (!verdict.error)
         verdict = check_epoch(member, body);
+    if (!verdict.error && groups_are_behind(group->broker)) {
+        consumer_renew_session(member);
+        return BEHIND;
+    }
     if (!verdict.error)
         verdict = check_profile(request, member, member->id);
     if (!verdict.error)
@@ -294,7 +303,8 @@ static struct verdict leave(struct request *request, struct group *group)
         return verdict;
     if (body->member_epoch == EPOCH_AWAY) {
         consumer_unpark(member);
-        consumer_member_step_away(member);
+        if (member->progress.epoch != EPOCH_AWAY)
+            consumer_member_step_away(member);
     } else {
         consumer_dismiss(member, "left");
         migration_downgrade_if_due(group->state);
@@ -320,7 +330,7 @@ void consumer_group_heartbeat_handle(struct request *request)
         return;
     struct consumer_group_heartbeat_response response = {
         .error_code = verdict.error, .error_message = wire_string_from(verdict.message)};
-    if (group)
+    if (group && verdict.error != ERR_COORDINATOR_NOT_AVAILABLE)
         group_reply(group, request, &response, refuse);
     else
         request_reply(request, &response);

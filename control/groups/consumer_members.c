@@ -37,6 +37,14 @@ void consumer_count_bytes(struct consumer_group *consumer, ptrdiff_t bytes)
         group_count_bytes(consumer->group, bytes);
 }
 
+/* The group's id is in each of a member's three keys. It counts, so that the bound on memory also
+ * holds what is written when all members go at once. */
+static void count_member(struct consumer_group *consumer, int change)
+{
+    consumer->member_count += change;
+    consumer_count_bytes(consumer, (ptrdiff_t)consumer->group->id.length * 3 * change);
+}
+
 static void remove_member(struct consumer_member *member, enum kafka_error error)
 {
     struct consumer_group *consumer = member->consumer;
@@ -51,7 +59,7 @@ static void remove_member(struct consumer_member *member, enum kafka_error error
     consumer_member_set_target(member, (struct partition_set){0});
     consumer_member_set_progress(member, (struct progress){0});
     consumer->settled_count -= consumer_member_is_settled(member);
-    consumer->member_count--;
+    count_member(consumer, -1);
     g_hash_table_remove(consumer->by_id, &member->id);
     list_remove(&member->link);
     free((void *)member->id.data);
@@ -107,7 +115,7 @@ struct consumer_member *consumer_member_add(struct consumer_group *consumer, str
                                        .patience = {.expired = consumer_patience_expired}};
     consumer_member_rename(member, id);
     list_append(&consumer->members, &member->link);
-    consumer->member_count++;
+    count_member(consumer, 1);
     consumer->settled_count += consumer_member_is_settled(member);
     return member;
 }

@@ -120,6 +120,7 @@ struct consumer_member *consumer_admit(struct consumer_group *consumer,
             member->subscribed_epoch = consumer->epoch;
         } else if (is_new) {
             consumer_write_target(member);
+            consumer_want_plan(consumer); /* an empty group has put off its last one */
         }
     }
     name_set_release(&wanted.topics);

@@ -110,10 +110,13 @@ static const char *find_foreign_syntax(const char *pattern)
     return scan.problem;
 }
 
+/* As bytes, which is enough for topics' names. In UTF-8, (?i) has PCRE2 visit every character of a
+ * class, and a pattern of wide classes holds the control thread for seconds. */
 static GRegex *compile(const char *text, struct error *error)
 {
     g_autoptr(GError) failure = NULL;
-    GRegex *regex = g_regex_new(text, G_REGEX_ANCHORED | G_REGEX_NO_AUTO_CAPTURE, 0, &failure);
+    GRegex *regex =
+        g_regex_new(text, G_REGEX_RAW | G_REGEX_ANCHORED | G_REGEX_NO_AUTO_CAPTURE, 0, &failure);
     if (!regex) {
         /* GLib's message quotes the whole pattern, and ends with the reason. */
         const char *reason = g_strrstr(failure->message, ": ");
