@@ -1,12 +1,13 @@
-"""Kafka's Java client, the newest librdkafka, sarama and kafkajs consume in classic groups."""
+"""Kafka's Java client, the newest librdkafka, sarama and kafkajs consume in groups."""
 
+import itertools
 import json
 import subprocess
 from base64 import b64encode
 from pathlib import Path
 
 import pytest
-from harness.batches import now_ms
+from harness.batches import batch, now_ms
 from harness.brokers import ROOT, java
 from harness.classic import Group
 from harness.consumers import (
@@ -16,9 +17,12 @@ from harness.consumers import (
     Consumers,
     Process,
     consume_through_changes,
+    on_consumer_protocol,
 )
+from harness.load import in_background
 from harness.offsets import OFFSETS_TOPIC
 from harness.processes import run
+from harness.waiting import wait_until
 
 pytestmark = pytest.mark.only("sockets", "many")
 
@@ -30,6 +34,8 @@ ASSIGNORS = {
     "sticky": "StickyAssignor",
     "cooperative-sticky": "CooperativeStickyAssignor",
 }
+# Put before the name of one of the broker's assignors, it chooses the consumer protocol.
+REMOTE = "remote-"
 
 
 @pytest.fixture(scope="module")
@@ -50,11 +56,16 @@ def java_member(own_broker, jvm):
     class JavaMember:
         def __init__(self, output, group, topics, assignor="range", *settings):
             self.output = output
-            strategy = f"org.apache.kafka.clients.consumer.{ASSIGNORS[assignor]}"
-            settings += ("fetch.max.wait.ms=50", f"partition.assignment.strategy={strategy}")
+            settings = [*QUICK_CLIENT, "fetch.max.wait.ms=50", *settings]
+            if assignor.startswith(REMOTE):
+                choice = f"group.remote.assignor={assignor.removeprefix(REMOTE)}"
+                settings = on_consumer_protocol([*settings, choice])
+            else:
+                strategy = f"org.apache.kafka.clients.consumer.{ASSIGNORS[assignor]}"
+                settings.append(f"partition.assignment.strategy={strategy}")
             # A client that bootstraps again forgets its topics, and then asks for a rebalance.
-            settings += ("metadata.recovery.strategy=none",)
-            jvm("start", output, own_broker.address, group, topics, *QUICK_CLIENT, *settings)
+            settings.append("metadata.recovery.strategy=none")
+            jvm("start", output, own_broker.address, group, topics, *settings)
 
         def stop(self):
             jvm("stop", self.output)
@@ -79,17 +90,18 @@ def test_java_members_subscribe_to_different_topics(own_broker, java_member):
         assert topics == {"a": sorted([first, first, shared]), "b": sorted([shared, last, last])}
 
 
-def test_static_java_members_restart_without_a_rebalance(own_broker, java_member):
+@pytest.mark.parametrize("assignor", ["range", f"{REMOTE}uniform"])
+def test_static_java_members_restart_without_a_rebalance(own_broker, java_member, assignor):
     own_broker.start(SETTINGS)
     with Consumers(own_broker, java_member) as consumers:
         topic = consumers.new_topic(4)
         for name in "ab":
-            consumers.start(name, topic, "range", f"group.instance.id={name}")
+            consumers.start(name, topic, assignor, f"group.instance.id={name}")
         owned, rebalance_count = consumers.feed(), consumers.rebalance_count
         for name in "ab":
             consumers.stop(name)
             consumers.group.restart("kill")
-            consumers.start(name, topic, "range", f"group.instance.id={name}")
+            consumers.start(name, topic, assignor, f"group.instance.id={name}")
             assert consumers.feed() == owned
         assert consumers.rebalance_count == rebalance_count
 
@@ -102,6 +114,65 @@ def test_the_newest_librdkafka_consumes_in_a_group(own_broker, assignor):
         return Process(output, [*program, own_broker.address, group, topic, *settings])
 
     assert consume_through_changes(own_broker, launch) == assignor
+
+
+@pytest.mark.parametrize("assignor", ["uniform", "range"])
+def test_java_consumes_on_the_consumer_protocol(own_broker, java_member, assignor):
+    assert consume_through_changes(own_broker, java_member, REMOTE + assignor) == assignor
+
+
+def test_java_subscribes_by_a_pattern_that_the_broker_matches(own_broker, java_member):
+    own_broker.start(SETTINGS)
+    with Consumers(own_broker, java_member) as consumers:
+        consumers.new_topic(2, "orders-1")
+        consumers.group.client.create_topic(name="orders-1x")
+        for name in "ab":
+            consumers.start(name, r"^orders-\d", f"{REMOTE}uniform")
+        consumers.feed()
+        consumers.new_topic(4, "orders-2")
+        assert [len(each) for each in consumers.feed().values()] == [3, 3]
+
+
+@pytest.mark.parametrize("assignor", ["range", "cooperative-sticky"])
+def test_java_rolls_to_the_consumer_protocol_and_back_under_traffic(
+    own_broker, java_member, assignor
+):
+    client = own_broker.start(SETTINGS)
+    numbers, written = itertools.count(), set()
+    with Consumers(own_broker, java_member) as consumers:
+        topic = consumers.new_topic(6)
+
+        def write(partitions):
+            for partition in partitions:
+                value = str(next(numbers))
+                client.append(partition, batch(value.encode()))
+                written.add(value)
+
+        def keep_up(load):
+            load.wait_until(consumers.is_settled, "each member to have its share")
+            so_far = written.copy()
+            load.wait_until(lambda: so_far <= consumers.read().keys(), "every record to be read")
+            return consumers.describe().type
+
+        with in_background(write, [consumers.partitions]) as load:
+            for name in "abc":
+                consumers.start(name, topic, assignor)
+            types = [keep_up(load)]
+            for choice, name in itertools.product([f"{REMOTE}uniform", assignor], "abc"):
+                consumers.stop(name)
+                consumers.start(name, topic, choice)
+                types.append(keep_up(load))
+        assert types == ["classic", *["consumer"] * 5, "classic"]
+        wait_until(lambda: consumers.read().keys() == written, "the last records to be read")
+
+
+def test_the_newest_librdkafka_consumes_on_the_consumer_protocol(own_broker):
+    def launch(output, group, topic):
+        program = [BUILT / "librdkafka/bin/python", SOURCES / "librdkafka_member.py"]
+        settings = on_consumer_protocol(QUICK_LIBRDKAFKA)
+        return Process(output, [*program, own_broker.address, group, topic, *settings])
+
+    assert consume_through_changes(own_broker, launch) == "uniform"
 
 
 def test_sarama_consumes_in_a_group(own_broker):

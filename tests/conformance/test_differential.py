@@ -8,7 +8,15 @@ import os
 import re
 
 import pytest
-from differential import classic, configs, offsets, records, sessions, topics  # noqa: F401
+from differential import (  # noqa: F401
+    classic,
+    configs,
+    consumer,
+    offsets,
+    records,
+    sessions,
+    topics,
+)
 from differential.game import KAFKA_SETTINGS, SETTINGS, STORIES, Game, Mismatch, Table
 from differential.intended import INTENDED
 from harness import calls

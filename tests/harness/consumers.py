@@ -2,15 +2,17 @@
 
 import itertools
 import subprocess
-from collections import Counter
+from collections import Counter, namedtuple
 
 from harness.batches import batch
 from harness.classic import QUICK_GROUPS, Group, assigned_partitions
+from harness.consumer_group_apis import ConsumerGroupDescribe
+from harness.consumer_groups import timing
 from harness.offsets import committed
 from harness.processes import TIED
 from harness.waiting import PATIENCE_S, wait_until
 
-SETTINGS = QUICK_GROUPS | {"offsets.topic.num.partitions": 2}
+SETTINGS = QUICK_GROUPS | timing(heartbeat_ms=100) | {"offsets.topic.num.partitions": 2}
 
 # A client's own waits, cut short. Java and librdkafka agree on these names.
 QUICK_CLIENT = [
@@ -20,6 +22,13 @@ QUICK_CLIENT = [
     "reconnect.backoff.max.ms=100",
 ]
 QUICK_LIBRDKAFKA = [*QUICK_CLIENT, "fetch.wait.max.ms=50", "fetch.error.backoff.ms=50"]
+
+Picture = namedtuple("Picture", "type state assignor shares")
+
+
+def on_consumer_protocol(settings):
+    """Clients refuse a heartbeat interval of their own then."""
+    return ["group.protocol=consumer", *(each for each in settings if "heartbeat" not in each)]
 
 
 class Process:
@@ -61,8 +70,8 @@ class Consumers:
         for member in self._running.values():
             member.discard()
 
-    def new_topic(self, partition_count):
-        topic = self.group.client.create_topic(partition_count)
+    def new_topic(self, partition_count, name=None):
+        topic = self.group.client.create_topic(partition_count, name=name)
         self.partitions += topic
         return topic.name
 
@@ -77,12 +86,25 @@ class Consumers:
         self._running[name].stop()
         del self._running[name]
 
-    def _is_settled(self):
-        told = self.group.describe()
-        shares = [assigned_partitions(each.assignment) for each in told.members]
+    def describe(self):
+        """A group of either protocol."""
+        (told,) = self.group.client.call(ConsumerGroupDescribe(groups=[self.group.name])).groups
+        if told.error:
+            told = self.group.describe()
+            shares = [assigned_partitions(each.assignment) for each in told.members]
+            return Picture("classic", told.state, told.protocol, shares)
+        shares = [
+            {(topic.name, at) for topic in each.assignment.topics for at in topic.partitions}
+            for each in told.members
+        ]
+        return Picture("consumer", told.state, told.assignor, shares)
+
+    def is_settled(self):
+        """The members' shares, if each has one and together they have every partition."""
+        _, state, _, shares = self.describe()
         every = [(each.topic.name, each.index) for each in self.partitions]
         return (
-            told.state == "Stable"
+            state == "Stable"
             and len(shares) == len(self._running)
             and all(shares)
             and sorted(itertools.chain(*shares)) == sorted(every)
@@ -92,7 +114,7 @@ class Consumers:
     def feed(self):
         """Waits until every member has a share, writes to each partition, and checks that its
         owner alone reads that and commits. Returns {member: its (topic name, index) pairs}."""
-        shares = wait_until(self._is_settled, "each member to have its share")
+        shares = wait_until(self.is_settled, "each member to have its share")
         fresh = {}
         for partition in self.partitions:
             key, value = (partition.topic.name, partition.index), f"v{next(self._numbers)}"
@@ -102,18 +124,19 @@ class Consumers:
         if self._commits_often:
             self.wait_for_commits()
 
-        def read():
-            paths = self.group.broker.folder.glob(self._path("*").name)
-            return Counter(value for path in paths for value in path.read_text().split())
-
-        wait_until(lambda: len(read()) >= len(self._written), "the values to be printed")
-        assert read() == Counter(list(self._written))
+        wait_until(lambda: len(self.read()) >= len(self._written), "the values to be printed")
+        assert self.read() == Counter(list(self._written))
         owned = {
             name: {fresh[value] for value in self._path(name).read_text().split() if value in fresh}
             for name in self._running
         }
         assert sorted(map(sorted, owned.values())) == sorted(map(sorted, shares))
         return owned
+
+    def read(self):
+        """How often each value has been read, by any member."""
+        paths = self.group.broker.folder.glob(self._path("*").name)
+        return Counter(value for path in paths for value in path.read_text().split())
 
     def wait_for_commits(self):
         group = self.group
@@ -146,9 +169,9 @@ def consume_through_changes(broker, launch, *arguments, stays_joined=True, commi
 
         consumers.stop("a")
         consumers.feed()
-        protocol = consumers.group.describe().protocol
+        protocol = consumers.describe().assignor
         consumers.stop("b")
         consumers.stop("c")
         consumers.wait_for_commits()
-        consumers.group.wait_for_state("Empty")
+        wait_until(lambda: consumers.describe().state == "Empty", "the group to be empty")
         return protocol

@@ -83,6 +83,28 @@ def new_group(client):
     return f"group-of-{new_name()}"
 
 
+def log_of(client):
+    """The partition of the only shard."""
+    return client.describe(OFFSETS_TOPIC)[0]
+
+
+def logged(client):
+    return [record for each in client.read_batches(log_of(client)) for record in each.records]
+
+
+def restart_with(broker, client, *record_lists, codec="none"):
+    """Adds a batch for each list to the shard's log, while the broker is stopped."""
+    log = log_of(client)
+    store(client, "first", {log: 0})
+    offset, epoch = client.end_offset(log), client.leader_epoch(log)
+    broker.stop()
+    with broker.segments(log)[-1].open("ab") as segment:
+        for records in record_lists:
+            segment.write(batch(*records, codec=codec, base_offset=offset, leader_epoch=epoch))
+            offset += len(records)
+    return broker.start()
+
+
 def expire_first_batch(client, expired, kept):
     """A new partition, once retention has taken its first records. The broker must check often."""
     hour_ms = 3_600_000

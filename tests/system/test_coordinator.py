@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 from harness.apis import FindCoordinator
-from harness.batches import Record, batch, batches_in, now_ms
+from harness.batches import Record, batches_in, now_ms
 from harness.calls import delete_topics, metadata
 from harness.client import succeeded
 from harness.errors import Error
@@ -21,6 +21,9 @@ from harness.offsets import (
     fetch_offsets,
     fetch_request,
     listed,
+    log_of,
+    logged,
+    restart_with,
     store,
     wait_for_coordinator,
 )
@@ -43,15 +46,6 @@ def restart(broker, how):
     return wait_for_coordinator(broker.restart(how))
 
 
-def log_of(client):
-    """The partition of the only shard."""
-    return client.describe(OFFSETS_TOPIC)[0]
-
-
-def logged(client):
-    return [record for each in client.read_batches(log_of(client)) for record in each.records]
-
-
 def text(string):
     return struct.pack(">h", len(string)) + string.encode()
 
@@ -68,19 +62,6 @@ def empty_group_record(group, age_ms):
     value = struct.pack(">h", 3) + text("consumer")
     value += struct.pack(">ihhqi", 2, -1, -1, now_ms() - age_ms, 0)
     return Record(value, struct.pack(">h", 2) + text(group))
-
-
-def restart_with(broker, client, *record_lists, codec="none"):
-    """Adds a batch for each list to the shard's log, while the broker is stopped."""
-    log = log_of(client)
-    store(client, "first", {log: 0})
-    offset, epoch = client.end_offset(log), client.leader_epoch(log)
-    broker.stop()
-    with broker.segments(log)[-1].open("ab") as segment:
-        for records in record_lists:
-            segment.write(batch(*records, codec=codec, base_offset=offset, leader_epoch=epoch))
-            offset += len(records)
-    return broker.start()
 
 
 def java_hash(string):

@@ -7,6 +7,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.consumer.SubscriptionPattern;
 import org.apache.kafka.common.serialization.StringDeserializer;
 
 /**
@@ -14,7 +15,7 @@ import org.apache.kafka.common.serialization.StringDeserializer;
  * to its file. A line of input is a command, and is echoed once it has been carried out:
  *
  * <pre>
- * start FILE ADDRESS GROUP TOPIC,... [SETTING=VALUE]...
+ * start FILE ADDRESS GROUP TOPIC,...|^PATTERN [SETTING=VALUE]...
  * stop FILE
  * </pre>
  */
@@ -52,7 +53,10 @@ public class JavaMembers extends Thread {
         var text = new StringDeserializer();
         try (var output = new PrintStream(new FileOutputStream(words[1], true), true);
                 var consumer = new KafkaConsumer<>(settings, text, text)) {
-            consumer.subscribe(List.of(words[4].split(",")));
+            if (words[4].startsWith("^"))
+                consumer.subscribe(new SubscriptionPattern(words[4]));
+            else
+                consumer.subscribe(List.of(words[4].split(",")));
             while (!stopping)
                 for (var record : consumer.poll(Duration.ofMillis(50)))
                     output.println(record.value());

@@ -18,6 +18,7 @@ from harness.waiting import wait_until
 
 from differential.classic import TIMEOUT_MS
 from differential.compare import ABSENT
+from differential.consumer import Troupe, join_request
 from differential.records import PAST_MS
 
 
@@ -36,6 +37,11 @@ class Intended:
         place = f"{request.api}.{found.path}"
         patterns = [re.escape(each).replace(r"\*", ".*") for each in self.where.split()]
         return any(re.fullmatch(each, place) for each in patterns) and self.when(request, found)
+
+
+def join_behind_another(game):
+    troupe = game.memory(Troupe)
+    return join_request(troupe[0], troupe.topics)
 
 
 def only_in_kafka(_, found):
@@ -190,6 +196,11 @@ INTENDED = {
         "*.synonyms[node.id*2] *[retention.ms].synonyms[order] "
         " *[segment.*ms].synonyms[order] *[flush.ms].synonyms[order]",
         describe_topic_settings,
+    ),
+    "asked-back-sooner": Intended(
+        "ConsumerGroupHeartbeat.interval_ms",
+        join_behind_another,
+        lambda _, found: found.millrace == 500,
     ),
     "static-member-moves": Intended("DescribeGroups.*.members[i*].client_id", move_a_static_member),
 }
