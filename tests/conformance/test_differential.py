@@ -63,9 +63,7 @@ def test_every_advertised_api_is_played(table):
 @pytest.mark.parametrize("name", INTENDED)
 def test_an_intended_difference_exists(table, name):
     with Game(table, name) as game:
-        request = INTENDED[name].example(game)
-        game.excused.clear()
-        game.change(request)
+        game.play(INTENDED[name].example(game))
         assert name in game.excused
 
 

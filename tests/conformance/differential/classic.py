@@ -3,16 +3,15 @@
 A join or a sync may wait for other members. After each move, the same ones must have been answered.
 """
 
+from dataclasses import replace
+
 from harness.classic import subscription
 from harness.classic_apis import DescribeGroups, Heartbeat, JoinGroup, LeaveGroup, SyncGroup
 from harness.errors import Error
 
-from differential.compare import NO_REPLY
-from differential.game import move
+from differential.game import TIMEOUT_MS, move
 from differential.offsets import Member, Members, claimant, group_name
 
-# Longer than any run.
-TIMEOUT_MS = 1_800_000
 PROTOCOLS = [["range"], ["range", "sticky"], ["range", "odd"]]
 
 
@@ -24,7 +23,14 @@ class Classic(Member):
         self.protocol = None
         self.followers = []
 
-    def hear(self, reply):
+    @property
+    def is_pending(self):
+        """It has been given an id, and has yet to join with it."""
+        return self.id and self.epoch == -1 and not self.line.waiting
+
+    def hear(self, request, reply):
+        if (request.fields["group"], request.fields["member_id"]) != (self.group, self.id):
+            return
         if reply.error in (Error.UNKNOWN_MEMBER_ID, Error.FENCED_INSTANCE_ID):
             self.id = ""
         elif "generation" in vars(reply) and reply.error in (Error.NONE, Error.MEMBER_ID_REQUIRED):
@@ -33,24 +39,21 @@ class Classic(Member):
 
 
 class Cast(list):
-    """Two of them claim the same instance id."""
+    """Two claim the same instance id. So a group has two members at most, and when its leader
+    goes there is no choice of the next, which Kafka would leave to chance."""
 
     def __init__(self, game):
-        self += [Classic(game, "g", "a"), Classic(game, "g", "b"), Classic(game, "g", "c", "i0")]
-        self += [Classic(game, "h", "d", "i1"), Classic(game, "h", "e", "i1")]
+        self += [Classic(game, "g", "a"), Classic(game, "g", "b"), Classic(game, "h", "c")]
+        self += [Classic(game, "h", "d", "i0"), Classic(game, "h", "e", "i0")]
         game.memory(Members).extend(self)
 
 
 def collect_replies(game):
-    for side in game.table.sides:
-        side.settle_groups()
+    game.settle_groups()
     for member in game.memory(Cast):
         request = member.line.waiting
-        ours, theirs = member.line.have_spoken()
-        if request and theirs:
-            member.hear(game.receive(member.line))
-        elif request and ours:
-            game.judge(request, member.line.clients[0].receive(), NO_REPLY)
+        if request and (reply := game.poll(member.line)):
+            member.hear(request, reply)
 
 
 def idle_member(game):
@@ -111,10 +114,15 @@ def heartbeat(game):
 
 @move(LeaveGroup, times=12)
 def leave(game):
-    who = claimant(game)
+    def leaver():
+        who = claimant(game)
+        is_pending = any(each.id == who.id and each.is_pending for each in game.memory(Cast))
+        return replace(who, id="stranger") if is_pending else who
+
+    who = leaver()
     members = [
         {"member_id": game.usually(each.id, "", odds=0.2), "instance_id": each.instance_id}
-        for each in [who, *game.usually([], [who], [claimant(game)], odds=0.3)]
+        for each in [who, *game.usually([], [who], [leaver()], odds=0.3)]
     ]
     version = game.version(LeaveGroup)
     game.play(LeaveGroup(version, group=who.group, member_id=who.id, members=members))

@@ -8,8 +8,7 @@ from harness.consumer_groups import AWAY, LEAVING
 from harness.errors import Error
 from harness.waiting import wait_until
 
-from differential.classic import TIMEOUT_MS
-from differential.game import move
+from differential.game import TIMEOUT_MS, move
 from differential.offsets import Member, Members, group_name
 
 

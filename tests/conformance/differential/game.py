@@ -22,6 +22,8 @@ from harness.waiting import wait_until
 
 from differential.compare import HUNG_UP, NO_REPLY, Ids, differences, lines_of, plain
 
+# Longer than any game.
+TIMEOUT_MS = 1_800_000
 # Nothing happens by the clock, so that the requests alone decide every reply.
 SETTINGS = {
     "node.id": 1,
@@ -40,6 +42,8 @@ KAFKA_SETTINGS = SETTINGS | {
     "group.coordinator.append.linger.ms": 0,
     "controller.quorum.append.linger.ms": 0,
 }
+# A topic and a group that outlast the games.
+MARKER = "marker"
 REPLY_TIMEOUT_S = 15
 HISTORY_SHOWN = 12
 # Lists of all topics or groups also have what other games have left, whose names begin like this.
@@ -72,7 +76,7 @@ class Side:
     def __init__(self, broker):
         self.broker = broker
         self._client = wait_for_coordinator(Client(broker.host, broker.port))
-        self._marker = self._client.create_topic(name="marker")
+        self._marker = self._client.create_topic(name=MARKER)
         self._marks = itertools.count(1)
         self._client.new_producer()
         self.settle_groups()
@@ -97,7 +101,7 @@ class Side:
         """After a round trip, what other connections had sent has been read. The commit follows
         their writes in the one log, and the last round trip follows their replies."""
         self._client.call(ApiVersions())
-        store(self._client, "marker", {self._marker[0]: self._mark()})
+        store(self._client, MARKER, {self._marker[0]: self._mark()})
         self._client.call(ApiVersions())
 
     def _mark(self):
@@ -259,6 +263,20 @@ class Game:
         if HUNG_UP in (ours, theirs):
             line.clients = self.new_line().clients
         return None if theirs == HUNG_UP else theirs
+
+    def settle_groups(self):
+        for side in self.table.sides:
+            side.settle_groups()
+
+    def poll(self, line):
+        """After `settle_groups`, receives the reply that the line waits for, if it has come."""
+        ours, theirs = line.have_spoken()
+        if theirs:
+            return self.receive(line)
+        if ours:
+            self.judge(line.waiting, line.clients[0].receive(), NO_REPLY)
+            line.clients, line.waiting = self.new_line().clients, None
+        return None
 
     def let_the_clock_tick(self):
         """So that no two appends get the same time from one broker and not from the other."""

@@ -3,30 +3,33 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from decimal import Decimal, InvalidOperation
 
 from harness import calls
-from harness.apis import ApiVersions, Metadata
+from harness.apis import ApiVersions, CreateTopics, Metadata
 from harness.batches import batch
-from harness.classic import offering
-from harness.classic_apis import DescribeGroups, JoinGroup, SyncGroup
-from harness.configs import SUBTRACT, describe_configs, edit_configs, resource_of
+from harness.classic import offering, subscription
+from harness.classic_apis import DescribeGroups, JoinGroup, LeaveGroup, SyncGroup
+from harness.configs import SUBTRACT, TOPIC, describe_configs, edit_configs, resource_of
 from harness.errors import Error
+from harness.offsets import commit_request, delete_request
 from harness.schema import NO_ID
 from harness.topic_apis import DescribeLogDirs
-from harness.topic_calls import delete_records
+from harness.topic_calls import delete_records, describe_partitions
 from harness.waiting import wait_until
 
-from differential.classic import TIMEOUT_MS
-from differential.compare import ABSENT
+from differential.compare import ABSENT, NO_REPLY
 from differential.consumer import Troupe, join_request
+from differential.game import TIMEOUT_MS
+from differential.offsets import TOO_LONG
 from differential.records import PAST_MS
 
 
 @dataclass
 class Intended:
-    """`where` matches "Api.path", with * for anything. `example` returns a request that shows the
-    difference, and `when` narrows it, given the request and the Difference. One that is not
-    `in_stories` excuses only its example: the moves steer clear of it."""
+    """`where` has patterns for "Api.path", with * for anything, and `when` narrows them, given the
+    request and the Difference. `example` plays up to a request that shows it, and returns that.
+    One that is not `in_stories` excuses only its example: the moves steer clear of it."""
 
     where: str
     example: Callable
@@ -54,6 +57,13 @@ def only_in_millrace(_, found):
 
 def describe_topic_settings(game):
     return describe_configs(resource_of(game.live_topic()), include_synonyms=True)
+
+
+def is_same_value(ours, theirs):
+    try:
+        return Decimal(ours) == Decimal(theirs)
+    except InvalidOperation:
+        return ours.lower() == theirs.lower().replace(" ", "")
 
 
 def has_nameless_topic(request):
@@ -118,6 +128,59 @@ def move_a_static_member(game):
     return DescribeGroups(groups=[who["group"]])
 
 
+def join_and_wait(game, line, member_id=""):
+    """In a version that needs no id beforehand."""
+    protocols = offering("range", metadata=subscription("another"))
+    fields = {"session_timeout_ms": TIMEOUT_MS, "member_id": member_id, "protocols": protocols}
+    request = JoinGroup(3, group=game.name("g"), **fields)
+    game.send(replace(request, client_id="leader" if line is game.line else "follower"), line)
+    game.settle_groups()
+
+
+def start_a_rebalance(game):
+    """Returns the leader's id, and the line on which a newcomer waits for it to join again."""
+    join_and_wait(game, game.line)
+    leader, line = game.receive(game.line).member_id, game.new_line()
+    join_and_wait(game, line)
+    return leader, line
+
+
+def delete_offsets_in_a_rebalance(game):
+    partition = game.live_topic()[0]
+    start_a_rebalance(game)
+    return delete_request(game.name("g"), [partition])
+
+
+def leave_while_syncing(game):
+    leader, line = start_a_rebalance(game)
+    join_and_wait(game, game.line, leader)
+    game.receive(game.line)
+    joined = game.receive(line)
+    who = {"group": game.name("g"), "member_id": joined.member_id}
+    game.send(SyncGroup(3, generation=joined.generation, **who), line)
+    game.settle_groups()
+    game.play(LeaveGroup(0, **who))
+    game.settle_groups()
+    game.poll(line)
+    return DescribeGroups(groups=[who["group"]])
+
+
+def leave_before_joining(game):
+    join_and_wait(game, game.line)
+    game.receive(game.line)
+    group = game.name("g")
+    pending = game.play(JoinGroup(group=group, protocols=offering("range"))).member_id
+    game.play(LeaveGroup(0, group=group, member_id=pending))
+    return DescribeGroups(groups=[group])
+
+
+def commit_in_vain(game):
+    group, partition = game.name("g"), game.live_topic()[0]
+    game.play(commit_request(group, {partition: 1}, metadata=TOO_LONG))
+    game.settle_groups()
+    return DescribeGroups(groups=[group])
+
+
 INTENDED = {
     "fewer-apis": Intended(
         "ApiVersions.apis[*] ApiVersions.*_features[*]", lambda _: ApiVersions(), only_in_kafka
@@ -146,13 +209,31 @@ INTENDED = {
             and found.millrace in (Error.NONE, Error.INVALID_TOPIC_EXCEPTION)
         ),
     ),
+    "colliding-pair": Intended(
+        "CreateTopics.*.error",
+        lambda game: CreateTopics(topics=[{"name": game.name(each)} for each in ("x.y", "x_y")]),
+        in_stories=False,
+    ),
+    "empty-name-in-a-page": Intended(
+        "DescribeTopicPartitions.*",
+        lambda game: describe_partitions("", game.live_topic().name, limit=1),
+        in_stories=False,
+    ),
+    "short-spelling": Intended(
+        "CreateTopics.*.value",
+        lambda game: calls.create_topic(game.name("a"), {"retention.bytes": "+7"}),
+        lambda _, found: is_same_value(found.millrace, found.kafka),
+    ),
     "two-faults": Intended(
         "CreateTopics.topics[*x.y].error CreateTopics.topics[*x_y].error *AlterConfigs.*.error",
         create_with_two_faults,
         lambda _, found: (
             found.millrace
             and found.kafka
-            and Error.INVALID_TOPIC_EXCEPTION in (found.millrace, found.kafka)
+            and (
+                Error.INVALID_TOPIC_EXCEPTION in (found.millrace, found.kafka)
+                or found.path.startswith(f"resources[{TOPIC}]")
+            )
         ),
     ),
     "retry-append-time": Intended(
@@ -201,6 +282,18 @@ INTENDED = {
         "ConsumerGroupHeartbeat.interval_ms",
         join_behind_another,
         lambda _, found: found.millrace == 500,
+    ),
+    "rebalance-keeps-offsets": Intended(
+        "OffsetDelete.*.error", delete_offsets_in_a_rebalance, in_stories=False
+    ),
+    "refused-commit": Intended("DescribeGroups.*", commit_in_vain, in_stories=False),
+    "pending-leaver": Intended("DescribeGroups.*.state", leave_before_joining, in_stories=False),
+    "leaver-is-answered": Intended(
+        "SyncGroup.",
+        leave_while_syncing,
+        lambda _, found: (
+            found.kafka == NO_REPLY and found.millrace["error"] == Error.UNKNOWN_MEMBER_ID
+        ),
     ),
     "static-member-moves": Intended("DescribeGroups.*.members[i*].client_id", move_a_static_member),
 }

@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 
 from harness.apis import FindCoordinator
+from harness.calls import Topic
+from harness.classic_apis import DescribeGroups
 from harness.offset_apis import DeleteGroups, ListGroups, OffsetCommit, OffsetDelete, OffsetFetch
 from harness.offsets import commit_request, delete_request, fetch_request
 
-from differential.game import move
+from differential.game import MARKER, move
 
 WITH_MEMBERS = ["classic", "consumer"]
+TOO_LONG = "x" * 4097
 STATES = ["Empty", "Stable", "stable", "PreparingRebalance", "Reconciling", "Dead", "odd"]
 
 
@@ -58,16 +61,22 @@ def find_coordinator(game):
 @move(OffsetCommit, times=72, also_in=WITH_MEMBERS)
 def commit(game):
     who = claimant(game)
+    identity = {"member": who.id, "instance": who.instance_id, "generation": who.epoch}
+    version = game.version(OffsetCommit)
+    metadata = game.usually(game.pick(None, "", "note"), "é" * 4096, "x" * 4096, TOO_LONG)
+    # Kafka alone makes a group for a commit that it refuses, so another goes first.
+    if metadata == TOO_LONG:
+        game.play(
+            commit_request(who.group, {Topic(MARKER)[0]: 0}, version=min(version, 9), **identity)
+        )
     request = commit_request(
         who.group,
         {each: game.usually(game.random.randrange(100), -1, -7) for each in game.partitions()},
-        metadata=game.usually(game.pick(None, "", "note"), "é" * 4096, "x" * 4096, "x" * 4097),
+        metadata=metadata,
         leader_epoch=game.pick(-1, 0, 5, -3),
-        version=game.version(OffsetCommit),
-        member=who.id,
-        instance=who.instance_id,
-        generation=who.epoch,
+        version=version,
         retention_ms=game.pick(-1, 86_400_000),
+        **identity,
     )
     game.play(request)
 
@@ -91,7 +100,10 @@ def fetch_offsets(game):
 
 @move(OffsetDelete, times=15, also_in=WITH_MEMBERS)
 def delete_offsets(game):
-    game.play(delete_request(group_name(game), game.partitions()))
+    group = group_name(game)
+    (described,) = game.play(DescribeGroups(groups=[group])).groups
+    partitions = game.partitions() if described.state != "PreparingRebalance" else []
+    game.play(delete_request(group, partitions))
 
 
 @move(ListGroups, times=18, also_in=WITH_MEMBERS)

@@ -46,6 +46,8 @@ def new_topic(game):
 @move(CreateTopics, times=18, also_in=["offsets"])
 def create_topics(game):
     topics = game.some(lambda: new_topic(game))
+    if {game.name("x.y"), game.name("x_y")} <= {each["name"] for each in topics}:
+        del topics[1:]
     version = game.version(CreateTopics)
     game.change(CreateTopics(version, topics=topics, validate_only=game.chance(0.2)))
 
@@ -108,7 +110,8 @@ def create_by_asking(game):
 
 @move(DescribeTopicPartitions, times=25)
 def describe_partitions(game):
-    names = game.some(lambda: known_name(game), most=4) or list(game.topics)
+    names = [each for each in game.some(lambda: known_name(game), most=4) if each]
+    names = names or list(game.topics)
     start = {"name": game.usually(game.pick(*names or [""]), game.topic().name)}
     request = DescribeTopicPartitions(
         topics=[{"name": each} for each in names],
