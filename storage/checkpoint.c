@@ -4,10 +4,9 @@
 #include <errno.h>
 
 #include "common/checksum.h"
-#include "common/clock.h"
 #include "common/memory.h"
 
-enum { MAGIC = 0x4d52434b /* "MRCK" */, VERSION = 2, FIRST_VERSION_WITH_CLEANING = 2 };
+enum { MAGIC = 0x4d52434b /* "MRCK" */, VERSION = 1 };
 enum { CRC_BYTES = 4, MAX_FILE_BYTES = INT32_MAX };
 
 /* One walk over the fields serves to measure, to write and to read them. */
@@ -15,7 +14,6 @@ struct field_cursor {
     enum { MEASURING, WRITING, READING } mode;
     uint8_t *bytes;
     size_t position, end;
-    uint32_t version;
     bool malformed;
 };
 
@@ -47,15 +45,8 @@ static void transfer_segment(struct field_cursor *cursor, struct segment_summary
     FIELD(cursor, segment->max_timestamp);
     FIELD(cursor, segment->first_timestamp);
     FIELD(cursor, segment->first_append_ms);
-    transfer(cursor, 0, sizeof(uint8_t)); /* unused */
     FIELD(cursor, segment->saved_index.count);
     FIELD(cursor, segment->saved_index.crc);
-    if (cursor->version < FIRST_VERSION_WITH_CLEANING) {
-        segment->records_end = segment->next_offset;
-        segment->last_append_ms = clock_wall_ms();
-        segment->delete_horizon_ms = SEGMENT_NO_HORIZON;
-        return;
-    }
     FIELD(cursor, segment->generation);
     FIELD(cursor, segment->records_end);
     FIELD(cursor, segment->last_append_ms);
@@ -86,7 +77,7 @@ static void transfer_producer(struct field_cursor *cursor, struct producer *prod
 static void encode(struct field_cursor *cursor, const struct checkpoint *checkpoint)
 {
     transfer(cursor, MAGIC, sizeof(uint32_t));
-    cursor->version = transfer(cursor, VERSION, sizeof(uint32_t));
+    transfer(cursor, VERSION, sizeof(uint32_t));
     transfer(cursor, checkpoint->start_offset, sizeof(int64_t));
     transfer(cursor, checkpoint->clean_offset, sizeof(int64_t));
     transfer(cursor, checkpoint->segment_count, sizeof(uint32_t));
@@ -120,8 +111,7 @@ static bool segment_is_possible(const struct segment_summary *segment, int64_t l
 static bool decode(struct field_cursor *cursor, struct checkpoint *checkpoint)
 {
     FIELD(cursor, checkpoint->start_offset);
-    if (cursor->version >= FIRST_VERSION_WITH_CLEANING)
-        FIELD(cursor, checkpoint->clean_offset);
+    FIELD(cursor, checkpoint->clean_offset);
     checkpoint->segment_count = decode_count(cursor);
     checkpoint->segments = memory_zeroed(checkpoint->segment_count, sizeof *checkpoint->segments);
     for (uint32_t i = 0; i < checkpoint->segment_count; i++) {
@@ -152,10 +142,10 @@ static enum checkpoint_state parse(struct checkpoint *checkpoint, uint8_t *bytes
     if (load_be32(bytes + cursor.end) != checksum_crc32c(bytes, cursor.end) ||
         transfer(&cursor, 0, sizeof(uint32_t)) != MAGIC)
         return CHECKPOINT_DAMAGED;
-    FIELD(&cursor, cursor.version);
-    if (cursor.version > VERSION) {
+    uint32_t version = transfer(&cursor, 0, sizeof version);
+    if (version > VERSION) {
         error_set(error, "%s has format %u, and this Millrace knows up to %d; run a newer one",
-                  path, cursor.version, VERSION);
+                  path, version, VERSION);
         return CHECKPOINT_UNREADABLE;
     }
     if (decode(&cursor, checkpoint))

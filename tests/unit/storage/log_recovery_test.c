@@ -213,10 +213,10 @@ RIG_TEST(a_checkpoint_with_any_byte_changed_is_replaced_after_a_scan)
 RIG_TEST(a_checkpoint_of_a_newer_format_is_an_error)
 {
     make_closed_log(3);
-    uint8_t newer[12] = {'M', 'R', 'C', 'K', 0, 0, 0, 3};
+    uint8_t newer[12] = {'M', 'R', 'C', 'K', 0, 0, 0, 2};
     store_be32(newer + 8, checksum_crc32c(newer, 8));
     assert_true(g_file_set_contents(checkpoint_path().text, (char *)newer, sizeof newer, NULL));
-    rig_expect_refusal("checkpoint has format 3");
+    rig_expect_refusal("checkpoint has format 2");
 }
 
 RIG_TEST(missing_or_wrong_indexes_are_rebuilt_once)

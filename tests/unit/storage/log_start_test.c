@@ -287,28 +287,6 @@ RIG_TEST(a_producer_expires_on_a_quiet_log_and_stays_forgotten)
     rig_append(rig_batch_from((struct batch_producer){.id = 7, .base_sequence = 50}, 1), false);
 }
 
-RIG_TEST(a_checkpoint_of_the_first_format_is_read)
-{
-    enum { CLEAN_OFFSET_AT = 16, SEGMENT_END = 73, NEW_SEGMENT_BYTES = 28, CRC_BYTES = 4 };
-    rig_create();
-    rig_fill(3);
-    rig_close();
-    struct disk_path path = disk_path(rig.path, "checkpoint");
-    char *bytes;
-    size_t length;
-    assert_true(g_file_get_contents(path.text, &bytes, &length, NULL));
-    g_autoptr(GByteArray) file = g_byte_array_new_take((uint8_t *)bytes, length);
-    g_byte_array_remove_range(file, CLEAN_OFFSET_AT, sizeof(int64_t));
-    g_byte_array_remove_range(file, SEGMENT_END, NEW_SEGMENT_BYTES);
-    store_be32(file->data + 4, 1);
-    store_be32(file->data + file->len - CRC_BYTES,
-               checksum_crc32c(file->data, file->len - CRC_BYTES));
-    assert_true(g_file_set_contents(path.text, (char *)file->data, file->len, NULL));
-    rig_open();
-    assert_false(rig_logged("damaged"));
-    rig_expect_records_to(3);
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -330,7 +308,6 @@ int main(void)
         rig_test(a_full_index_rolls_the_segment),
         rig_test(a_checkpoint_that_is_asked_for_during_another_follows_it),
         rig_test(a_producer_expires_on_a_quiet_log_and_stays_forgotten),
-        rig_test(a_checkpoint_of_the_first_format_is_read),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
