@@ -1,6 +1,8 @@
 /* A pass of compaction: two walks through the inputs, one to note keys and one to write. */
 #include "storage/cleaner.h"
 
+#include <sched.h>
+
 #include "storage/cleaner_filter.h"
 #include "storage/cleaner_output.h"
 #include "storage/segment_reader.h"
@@ -10,6 +12,8 @@
 
 /* Batches this large are read one at a time, so that those of which nothing stays are not. */
 enum { LARGE_BATCH_BYTES = 8 * KIB };
+
+enum { YIELD_BYTES = 32 * KIB };
 
 enum { SECOND_MS = 1000 };
 
@@ -27,6 +31,9 @@ struct walk {
 
 int cleaner_spend(struct cleaner *cleaner, uint64_t bytes)
 {
+    /* On a worker's core, this lets the worker in every so often, and not once a time slice. */
+    if ((cleaner->moved_bytes + bytes) / YIELD_BYTES > cleaner->moved_bytes / YIELD_BYTES)
+        sched_yield();
     cleaner->moved_bytes += bytes;
     double due_ns = (double)cleaner->moved_bytes / cleaner->limits.bytes_per_second * SECOND_NS;
     while (!atomic_load_explicit(&cleaner->cancelled, memory_order_relaxed)) {
