@@ -234,6 +234,7 @@ static enum kafka_error produce_partition(struct produce *produce, struct topic_
 static void take_rules(struct records_rules *rules, const struct topic_config *config)
 {
     rules->max_batch_bytes = config->max_message_bytes;
+    rules->max_decompressed_bytes = config->max_decompressed_bytes;
     rules->needs_keys = config->compact;
     rules->log_append_time = config->log_append_time;
     rules->timestamp_before_max_ms = config->timestamp_before_max_ms;

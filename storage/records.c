@@ -158,6 +158,9 @@ RECORDS_INLINE struct records_verdict check_records(struct records_cursor cursor
             return record_fault(index, "the record is malformed or missing");
         if (rarely(record.offset_delta != index))
             return record_fault(index, "the record's offset delta is not its place in the batch");
+        if (cursor.decompressor && rules->max_decompressed_bytes &&
+            record.length > rules->max_decompressed_bytes)
+            return record_fault(index, "the record is larger than max.decompressed.message.bytes");
 
         int64_t timestamp = timestamp_of(base_timestamp, &record);
         latest = greatest(latest, timestamp);

@@ -20,6 +20,7 @@ void records_reader_free(struct records_reader *reader);
 /* What the topic and the request allow. */
 struct records_rules {
     uint32_t max_batch_bytes;
+    uint32_t max_decompressed_bytes; /* of one record in a compressed batch; 0 for no limit */
     bool needs_keys;
     bool allows_zstd;
     bool log_append_time;

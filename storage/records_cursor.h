@@ -21,6 +21,7 @@ struct records_cursor {
 
 /* What a broker needs to know of a record. */
 struct record_outline {
+    uint64_t length; /* of what follows that field */
     int64_t timestamp_delta;
     int64_t offset_delta;
     bool has_key;
@@ -142,6 +143,7 @@ RECORDS_INLINE bool cursor_record(struct records_cursor *cursor, struct record_o
                !cursor_skip_field(cursor, &record->has_key) ||
                !cursor_skip_field(cursor, &present) || !cursor_count(cursor, &header_count)))
         return false;
+    record->length = length;
     record->offset_delta = (int64_t)offset_delta;
 
     for (; rarely(header_count > 0); header_count--) {

@@ -93,6 +93,10 @@ const struct setting_group honoured_groups[] = {
             .topic_name = "durability",
             .help = "When acks=all is acknowledged. `disk`: after the flush, so it survives power "
                     "loss. `replica`: once in the page cache, as in Kafka."),
+        SETTING("max.decompressed.message.bytes", INT, "2147483639", BETWEEN(1, 2147483639),
+            .topic_name = "max.decompressed.message.bytes",
+            .help = "The largest record that a produced batch may hold compressed. Records that "
+                    "are stored already stay readable."),
         SETTING("message.max.bytes", INT, "1048588", AT_LEAST(0),
             .topic_name = "max.message.bytes",
             .help = "The largest record batch, as it is sent."),

@@ -114,8 +114,6 @@ const struct setting_group refused_groups[] = {
         SETTING("max.connection.creation.rate", INT, "2147483647"),
         SETTING("max.connections.per.ip", INT, "2147483647"),
         SETTING("max.connections.per.ip.overrides", STRING, ""),
-        SETTING("max.decompressed.message.bytes", INT, "2147483639", BETWEEN(1, 2147483639),
-            .topic_name = "max.decompressed.message.bytes"),
         SETTING("quota.window.num", INT, "11"),
         SETTING("quota.window.size.seconds", INT, "1"),
         SETTING("replication.quota.window.num", INT, "11"),

@@ -45,6 +45,7 @@ static int fill(struct topic_config *config, const struct setting_values *values
         .segment_ms = get(values, "segment.ms").number,
         .segment_jitter_ms = get(values, "segment.jitter.ms").number,
         .index_interval_bytes = get(values, "index.interval.bytes").number,
+        .max_decompressed_bytes = get(values, "max.decompressed.message.bytes").number,
         .max_message_bytes = get(values, "max.message.bytes").number,
         .log_append_time = g_str_equal(get(values, "message.timestamp.type").text, "LogAppendTime"),
         .timestamp_before_max_ms = get(values, "message.timestamp.before.max.ms").number,

@@ -135,3 +135,11 @@ def holds_batch_at(segment, position):
     with segment.open("rb") as file:
         file.seek(position)
         return any(file.read(HEADER.size))
+
+
+def test_max_decompressed_message_bytes_bounds_each_compressed_record(client):
+    [partition] = client.create_topic(1, {"max.decompressed.message.bytes": 1000})
+    client.append(partition, batch(bytes(900), bytes(900), codec="gzip"), batch(bytes(2000)))
+    refused = client.produce(partition, batch(b"small", bytes(1100), codec="gzip"))
+    assert refused.error == Error.INVALID_RECORD
+    assert client.end_offset(partition) == 3
