@@ -15,7 +15,7 @@ struct topic_config {
     bool preallocate;            /* a new segment reserves segment_bytes at once */
     int32_t max_message_bytes;
     int32_t max_decompressed_bytes; /* of one record */
-    bool log_append_time; /* message.timestamp.type */
+    bool log_append_time;           /* message.timestamp.type */
     int64_t timestamp_before_max_ms;
     int64_t timestamp_after_max_ms;
     bool durable; /* durability=disk: acks=all waits for the flush */

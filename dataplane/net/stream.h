@@ -33,7 +33,7 @@ struct stream_operations {
     bool (*peer_has_closed)(struct stream *stream);
 };
 
-/* Copies up to `room` bytes, which is not 0, and returns how many. 0 means none for now, and is
+/* Copies up to `room` bytes, which is not 0, and returns how many. 0 means none yet, and is
  * cheap to ask for. */
 static inline ssize_t stream_read(struct stream *stream, void *into, size_t room)
 {

@@ -116,7 +116,8 @@ QUICK_CHECKPOINTS = {"log.flush.offset.checkpoint.interval.ms": 20}
 
 @pytest.mark.only("sockets", "many")
 def test_an_idle_producer_is_forgotten_whatever_its_records_say(own_broker):
-    client = own_broker.start({"producer.id.expiration.ms": 200} | QUICK_CHECKPOINTS)
+    quick_checks = {"log.initial.task.delay.ms": 0, "log.retention.check.interval.ms": 100}
+    client = own_broker.start({"producer.id.expiration.ms": 200} | quick_checks)
     partition, producer = client.create_topic()[0], client.new_producer()
     client.append(partition, producer.batch(b"a", timestamp=now_ms() + 1_800_000))
     stray = Producer(producer.id, sequence=50).batch(b"b")

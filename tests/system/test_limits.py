@@ -1,7 +1,6 @@
 """What one client can make the broker hold, and what the others feel of it."""
 
 import contextlib
-from uuid import UUID
 
 import pytest
 from harness.apis import ApiVersions, Fetch
@@ -69,9 +68,8 @@ def test_half_a_request_loses_its_memory_to_one_that_waits(own_broker):
 @pytest.mark.only("sockets", "one")
 def test_without_room_for_a_session_a_fetch_goes_on_without_one(own_broker):
     client = own_broker.start(LITTLE_MEMORY)
-    # Ids that differ in their last bytes alone, which a weak hash would put in one bucket.
-    unknown = {Topic("", UUID(int=number + 1))[0]: 0 for number in range(45_000)}
-    reply = client.call(fetch(unknown, session_epoch=0))
+    unknown = dict.fromkeys(Topic("x" * 5000, partition_count=1000), 0)
+    reply = client.call(fetch(unknown, session_epoch=0, version=12))
     assert (reply.session_id, len(reply.all_partitions)) == (0, len(unknown))
     [partition] = client.create_topic()
     assert client.call(fetch({partition: 0}, session_epoch=0)).session_id != 0

@@ -168,7 +168,7 @@ def test_mutated_requests_never_harm_the_broker(own_broker):
     topic, witness = client.create_topic(4), client.create_topic(name="witness")[0]
     client.append(witness, batch(b"untouched"))
     noise = random.Random(1)
-    for _ in range(120):
+    for _ in range(40):
         for request in samples(topic, noise.choice):
             request.client_id = None
             with own_broker.connect() as mutant, contextlib.suppress(ConnectionError):

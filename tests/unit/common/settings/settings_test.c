@@ -116,9 +116,8 @@ static void every_problem_is_listed_with_its_place(void **state)
     assert_string_equal(
         report.problems.lines[1],
         "f:2: unknown setting \"log.retention.hour\"; did you mean \"log.retention.hours\"?");
-    assert_string_equal(
-        report.problems.lines[2],
-        "f:3: num.partitions: expected a whole number from 1 to 10000, not \"0\"");
+    assert_string_equal(report.problems.lines[2],
+                        "f:3: num.partitions: expected a whole number from 1 to 10000, not \"0\"");
     assert_contains(report.problems.lines[3], "f:4: listeners: expected NAME://host:port");
 }
 
