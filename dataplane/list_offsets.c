@@ -109,6 +109,7 @@ static void ask_topic(struct fan_out *fan_out, struct topic_match match,
 
 void list_offsets_handle(struct request *request)
 {
-    g_autoptr(GHashTable) repeats = request->handler_state = find_repeats(request);
+    request->handler_state = find_repeats(request);
     fan_out_handle(request, list_offsets, ask_topic);
+    g_hash_table_unref(request->handler_state);
 }
