@@ -15,6 +15,7 @@ from uuid import UUID
 from harness import calls
 from harness.apis import ApiVersions, Metadata
 from harness.batches import now_ms
+from harness.classic_apis import JoinGroup
 from harness.client import Client, succeeded
 from harness.configs import resource_of, set_configs
 from harness.offsets import store, wait_for_coordinator
@@ -271,7 +272,8 @@ class Game:
     def poll(self, line):
         """After `settle_groups`, receives the reply that the line waits for, if it has come."""
         ours, theirs = line.have_spoken()
-        if theirs:
+        # Kafka ends a group's first round of joins on a timer, which no settling waits for.
+        if theirs or (ours and line.waiting.api == JoinGroup):
             return self.receive(line)
         if ours:
             self.judge(line.waiting, line.clients[0].receive(), NO_REPLY)
