@@ -191,6 +191,19 @@ static int clear_the_way(const struct broker *broker, const GArray *edits, struc
     return 0;
 }
 
+/* Likewise for the topics that a failed commit may have deleted or altered, which go on serving. */
+static void restore_records(const struct broker *broker, const GArray *edits, struct arena *arena)
+{
+    struct store_write *writes = arena_array(arena, struct store_write, edits->len);
+    int count = 0;
+    topic_edits_for_each(edit, edits)
+        if (edit->before && !edit->only_derived)
+            writes[count++] = write_for(broker, NULL, edit->before, arena);
+    struct error error;
+    if (commit(broker, writes, count, &error) < 0)
+        log_error("%s; the change that failed may take effect at the next start", error.text);
+}
+
 int topic_files_apply(const struct broker *broker, const GArray *edits, const GArray *writes,
                       struct error *error)
 {
@@ -203,6 +216,7 @@ int topic_files_apply(const struct broker *broker, const GArray *edits, const GA
     if (failed) {
         struct error later;
         abandon_logs(sites);
+        restore_records(broker, edits, &arena);
         clear_the_way(broker, edits, &arena, &later);
     }
     arena_release(&arena);
