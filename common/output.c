@@ -90,6 +90,16 @@ const struct slice *output_slices(struct output *output, int *count)
     return *count ? output->slices + output->first : NULL;
 }
 
+void *output_copy(struct output *output, void *into)
+{
+    int count;
+    const struct slice *slices = output_slices(output, &count);
+    uint8_t *end = into;
+    for (int i = 0; i < count; i++)
+        end = mempcpy(end, slices[i].data, slices[i].length);
+    return into;
+}
+
 void output_consume(struct output *output, uint64_t count)
 {
     require(count <= output->length);

@@ -53,6 +53,9 @@ static inline size_t output_memory_bytes(const struct output *output)
 /* What waits, in order; none is empty. Valid until the next call that changes the output. */
 const struct slice *output_slices(struct output *output, int *count);
 
+/* Copies all that waits, and returns `into`. */
+void *output_copy(struct output *output, void *into);
+
 /* Drops `count` bytes from the front of what output_slices gave. */
 void output_consume(struct output *output, uint64_t count);
 

@@ -160,10 +160,8 @@ static const uint8_t *flatten(struct output *output, uint8_t **copy)
     const struct slice *slices = output_slices(output, &count);
     if (count == 1)
         return slices->data;
-    uint8_t *end = *copy = memory_alloc(output_length(output));
-    for (int i = 0; i < count; i++)
-        end = mempcpy(end, slices[i].data, slices[i].length);
-    return *copy;
+    *copy = memory_alloc(output_length(output));
+    return output_copy(output, *copy);
 }
 
 static void gather(struct shard *shard, const struct batch_record *record)

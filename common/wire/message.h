@@ -62,6 +62,15 @@ static inline bool wire_string_equal(struct wire_string a, struct wire_string b)
     return a.length == b.length && memcmp(a.data, b.data, a.length) == 0;
 }
 
+/* The byte order of two `struct wire_string`, for qsort or a tree. Null counts as empty. */
+static inline int wire_string_order(const void *first, const void *second)
+{
+    const struct wire_string *a = first, *b = second;
+    int32_t shared = least(a->length, b->length);
+    int order = shared > 0 ? memcmp(a->data, b->data, shared) : 0;
+    return order ? order : a->length - b->length;
+}
+
 /* The arguments of a "%.*s". */
 #define WIRE_STRING_ARGUMENTS(string) (int)(string).length, ((string).data ? (string).data : "")
 

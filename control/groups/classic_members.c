@@ -36,7 +36,7 @@ void classic_set_text(struct classic_group *classic, struct wire_string *own,
 static int compare_entries(gconstpointer a, gconstpointer b, void *unused)
 {
     (void)unused;
-    return groups_compare_names(a, b);
+    return wire_string_order(a, b);
 }
 
 GTree *classic_entries_new(void)
@@ -236,8 +236,8 @@ struct classic_group *classic_new(struct group *group)
     struct classic_group *classic = memory_new(struct classic_group);
     *classic = (struct classic_group){.group = group,
                                       .state_since_ms = clock_wall_ms(),
-                                      .by_id = g_tree_new(groups_compare_names),
-                                      .by_instance_id = g_tree_new(groups_compare_names),
+                                      .by_id = g_tree_new(wire_string_order),
+                                      .by_instance_id = g_tree_new(wire_string_order),
                                       .promised_ids = classic_entries_new(),
                                       .support = classic_entries_new(),
                                       .deadline.expired = classic_deadline_expired,

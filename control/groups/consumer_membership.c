@@ -49,7 +49,7 @@ static bool same_details(const struct consumer_profile_value *a,
 {
     return wire_string_equal(a->instance_id, b->instance_id) &&
            wire_string_equal(a->rack_id, b->rack_id) &&
-           name_compare(&a->client_id, &b->client_id) == 0 &&
+           wire_string_order(&a->client_id, &b->client_id) == 0 &&
            wire_string_equal(a->client_host, b->client_host) &&
            a->rebalance_timeout_ms == b->rebalance_timeout_ms &&
            wire_string_equal(a->assignor, b->assignor) && same_terms(a->classic, b->classic);
@@ -106,7 +106,7 @@ struct consumer_member *consumer_admit(struct consumer_group *consumer,
                         ? name_set_retain(member->profile.topics)
                         : name_set_from(profile->topics);
     bool resubscribes = !name_set_equal(wanted.topics, member->profile.topics) ||
-                        name_compare(&wanted.pattern, &member->profile.pattern) != 0;
+                        wire_string_order(&wanted.pattern, &member->profile.pattern) != 0;
     if (is_new || is_replaced || resubscribes || !same_details(&wanted, &member->profile)) {
         enum assignor assignor = consumer_assignor(consumer);
         struct pattern *pattern = pattern_of(member);

@@ -124,10 +124,10 @@ static int compare_seats(const void *first, const void *second)
 {
     const struct seat *a = *(struct seat *const *)first, *b = *(struct seat *const *)second;
     if (a->instance_id.data && b->instance_id.data)
-        return name_compare(&a->instance_id, &b->instance_id);
+        return wire_string_order(&a->instance_id, &b->instance_id);
     if (a->instance_id.data || b->instance_id.data)
         return a->instance_id.data ? -1 : 1;
-    return name_compare(&a->id, &b->id);
+    return wire_string_order(&a->id, &b->id);
 }
 
 static void recall_owners(const struct numbering *numbering, struct seat *const *seats,

@@ -138,14 +138,6 @@ gboolean held_partition_same(gconstpointer a, gconstpointer b)
     return compare_partitions(a, b) == 0;
 }
 
-int name_compare(const void *first, const void *second)
-{
-    const struct wire_string *a = first, *b = second;
-    int32_t shared = least(a->length, b->length);
-    int order = shared > 0 ? memcmp(a->data, b->data, shared) : 0;
-    return order ? order : a->length - b->length;
-}
-
 size_t names_bytes(struct string_array names)
 {
     size_t bytes = 0;
@@ -160,7 +152,7 @@ struct string_array name_set_from(struct string_array names)
         return (struct string_array){0};
     g_autofree struct wire_string *sorted =
         g_memdup2(names.items, names.count * sizeof *names.items);
-    int32_t count = sort_unique(sorted, names.count, sizeof *sorted, name_compare);
+    int32_t count = sort_unique(sorted, names.count, sizeof *sorted, wire_string_order);
     struct string_array set = {g_rc_box_alloc(names_bytes((struct string_array){sorted, count})),
                                count};
     char *text = (char *)(set.items + count);
@@ -186,7 +178,7 @@ void name_set_release(struct string_array *set)
 
 bool name_set_has(struct string_array set, struct wire_string name)
 {
-    return set.items && bsearch(&name, set.items, set.count, sizeof name, name_compare);
+    return set.items && bsearch(&name, set.items, set.count, sizeof name, wire_string_order);
 }
 
 bool name_set_equal(struct string_array a, struct string_array b)

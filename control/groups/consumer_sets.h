@@ -52,9 +52,6 @@ void name_set_release(struct string_array *set);
 bool name_set_has(struct string_array set, struct wire_string name);
 bool name_set_equal(struct string_array a, struct string_array b);
 
-/* The order of a set, for qsort on wire strings. */
-int name_compare(const void *first, const void *second);
-
 /* The length of the names, with a few bytes for each. Any array of names. */
 size_t names_bytes(struct string_array names);
 

@@ -19,13 +19,6 @@ static const struct group_kind *const KINDS[] = {
     &consumer_kind,
 };
 
-int groups_compare_names(gconstpointer a, gconstpointer b)
-{
-    const struct wire_string *left = a, *right = b;
-    int order = memcmp(left->data, right->data, least(left->length, right->length));
-    return order != 0 ? order : left->length - right->length;
-}
-
 size_t groups_free_bytes(const struct groups *groups)
 {
     size_t limit = groups->broker->settings->memory_limit_bytes / MEMORY_DIVISOR;
@@ -180,7 +173,7 @@ static void *begin_shard(struct coordinator_owner *owner, struct shard *runtime)
     struct group_shard *shard = memory_new(struct group_shard);
     shard->groups = container_of(owner, struct groups, owner);
     shard->shard = runtime;
-    shard->by_id = g_tree_new(groups_compare_names);
+    shard->by_id = g_tree_new(wire_string_order);
     return shard;
 }
 

@@ -37,9 +37,6 @@ void groups_free(struct groups *groups);
 
 size_t groups_free_bytes(const struct groups *groups);
 
-/* An order of wire strings, for a GTree. */
-int groups_compare_names(gconstpointer a, gconstpointer b);
-
 /* NOLINTBEGIN(bugprone-macro-parentheses): `node` is a name. */
 #define group_shard_for_each(node, shard) \
     for (GTreeNode *node = g_tree_node_first((shard)->by_id); node; node = g_tree_node_next(node))

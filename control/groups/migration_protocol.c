@@ -127,12 +127,7 @@ bool migration_read_assignment(struct wire_string bytes, const struct catalog *c
 static struct wire_string flatten(struct output *output, struct arena *arena)
 {
     struct wire_string bytes = {.length = (int32_t)output_length(output)};
-    char *cursor = arena_alloc(arena, bytes.length);
-    bytes.data = cursor;
-    int count;
-    const struct slice *slices = output_slices(output, &count);
-    for (int i = 0; i < count; i++)
-        cursor = mempcpy(cursor, slices[i].data, slices[i].length);
+    bytes.data = output_copy(output, arena_alloc(arena, bytes.length));
     output_release(output);
     return bytes;
 }

@@ -7,7 +7,7 @@ enum { TREE_NODE_BYTES = 48 };
 static int compare(gconstpointer a, gconstpointer b)
 {
     const struct offset *left = a, *right = b;
-    int order = groups_compare_names(&left->topic, &right->topic);
+    int order = wire_string_order(&left->topic, &right->topic);
     return order != 0 ? order
                       : (left->partition > right->partition) - (left->partition < right->partition);
 }
