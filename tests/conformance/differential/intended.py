@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 
 from harness import calls
-from harness.apis import ApiVersions, CreateTopics, Metadata
+from harness.apis import ApiVersions, CreateTopics, DeleteTopics, Metadata
 from harness.batches import batch
 from harness.classic import offering, subscription
 from harness.classic_apis import DescribeGroups, JoinGroup, LeaveGroup, SyncGroup
@@ -114,6 +114,11 @@ def look_up_a_deleted_maximum(game):
     return calls.list_offsets({partition: calls.MAX_TIMESTAMP})
 
 
+def delete_by_name_and_by_id(game):
+    topic = game.live_topic()
+    return DeleteTopics(topics=[{"name": topic.name}, {"name": None, "id": topic.id}])
+
+
 def create_with_two_faults(game):
     game.create_topic("x.y")
     return calls.create_topic(game.name("x_y"), partition_count=0)
@@ -214,6 +219,7 @@ INTENDED = {
         lambda game: CreateTopics(topics=[{"name": game.name(each)} for each in ("x.y", "x_y")]),
         in_stories=False,
     ),
+    "name-and-id": Intended("DeleteTopics.*", delete_by_name_and_by_id, in_stories=False),
     "empty-name-in-a-page": Intended(
         "DescribeTopicPartitions.*",
         lambda game: describe_partitions("", game.live_topic().name, limit=1),

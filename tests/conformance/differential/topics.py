@@ -63,6 +63,8 @@ def name_or_id(game):
 def delete_topics(game):
     names = game.some(lambda: known_name(game), most=2)
     topics = game.some(lambda: name_or_id(game), most=2)
+    named = [game.topics[each["name"]].id for each in topics if each["name"] in game.topics]
+    topics = [each for each in topics if each["name"] or each.get("id") not in named]
     game.change(DeleteTopics(game.version(DeleteTopics), names=names, topics=topics))
 
 
