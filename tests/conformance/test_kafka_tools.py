@@ -31,7 +31,8 @@ def assert_dumped(segments, values):
     dumped = re.findall(r"^\| offset: (\d+) .* key: (\w+) payload: (.*)", done.stdout, re.MULTILINE)
     assert dumped == [(str(offset), "key", value) for offset, value in enumerate(values)]
     assert set(re.findall(r"isvalid: (\w+)", done.stdout)) == {"true"}
-    assert not re.search("invalid bytes|Non-consecutive|Exception", done.stdout + done.stderr)
+    # The tool starts each file from offset -1, and so sees a gap before all but the first.
+    assert not re.search(r"invalid bytes| \d+ is followed by|Exception", done.stdout + done.stderr)
 
 
 def test_dump_log_segments_reads_rolled_and_cleanly_stopped_segments(own_broker):
