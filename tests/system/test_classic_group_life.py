@@ -204,7 +204,9 @@ def test_a_group_that_is_too_large_to_write_rebalances(start):
 def test_offsets_expire_except_those_of_subscribed_topics(start):
     group = start({"offsets.retention.check.interval.ms": 20})
     read, dropped = (group.client.create_topic()[0] for _ in range(2))
-    (member,) = group.of(1, protocols=offering("range", metadata=subscription(read.topic.name)))
+    # Static, so that it joins in one request: between two, the empty group could be swept away.
+    protocols = offering("range", metadata=subscription(read.topic.name))
+    (member,) = group.of(1, protocols=protocols, instance_id="a")
     for partition in (read, dropped):
         assert member.commit(partition, version=4, retention_ms=1) == Error.NONE
     wait_until(lambda: len(committed(group.client, group.name)) < 2, "an offset to expire")

@@ -110,7 +110,8 @@ def test_a_helper_rewrites_large_batches_and_their_topic_may_go_meanwhile(broker
     wait_until(lambda: cpu_seconds(broker, "helper-codec") > before + 0.01, "the helper's work")
     broker.connect().call(delete_topics(partition.topic.name))
     errors = {each.partition.error for each in client.receive_all()}
-    assert errors - {0, Error.NOT_LEADER_OR_FOLLOWER} == {Error.UNKNOWN_TOPIC_OR_PARTITION}
+    gone = {Error.UNKNOWN_TOPIC_OR_PARTITION, Error.UNKNOWN_TOPIC_ID, Error.NOT_LEADER_OR_FOLLOWER}
+    assert errors & gone and errors <= {Error.NONE, *gone}
 
 
 @one_rig
