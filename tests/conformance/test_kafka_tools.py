@@ -30,7 +30,9 @@ def assert_dumped(segments, values):
     dumped = re.findall(r"^\| offset: (\d+) .* key: (\w+) payload: (.*)", done.stdout, re.MULTILINE)
     assert dumped == [(str(offset), "key", value) for offset, value in enumerate(values)]
     assert set(re.findall(r"isvalid: (\w+)", done.stdout)) == {"true"}
-    assert not re.search("invalid bytes|Non-consecutive|Exception", done.stdout + done.stderr)
+    assert not re.search("invalid bytes|Exception", done.stdout + done.stderr)
+    # The tool counts from -1 in each file, so it says this of Kafka's later segments too.
+    assert set(re.findall(r"(\S+) is followed by", done.stderr)) <= {"-1"}
 
 
 def test_dump_log_segments_reads_rolled_and_cleanly_stopped_segments(own_broker):
