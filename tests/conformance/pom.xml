@@ -1,4 +1,4 @@
-<!-- Apache Kafka's broker, client and tools, for `make conformance` and `make bench`. -->
+<!-- Apache Kafka's broker, clients and tools, for `make conformance` and `make bench`. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>millrace</groupId>
@@ -17,6 +17,11 @@
     <dependency>
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka-tools</artifactId>
+      <version>${kafka.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-streams</artifactId>
       <version>${kafka.version}</version>
     </dependency>
   </dependencies>
