@@ -2,7 +2,7 @@
 
 VERSION := 0.1.0
 
-# FLAVOUR picks the build: release, address (ASan and UBSan) or thread (TSan).
+# FLAVOUR picks the build: release, address (ASan and UBSan), thread (TSan) or fuzz.
 FLAVOUR ?= release
 BUILD ?= $(if $(filter release,$(FLAVOUR)),build,build/$(FLAVOUR))
 JOBS := -j$(shell nproc)
@@ -47,7 +47,7 @@ C_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter %_test.c,$(TEST_SOURCES)))
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(filter %_main.c,$(TEST_SOURCES)))
 PROGRAMS := $(BUILD)/millraced $(BUILD)/millrace
 
-.PHONY: all programs clients run test unit system conformance sanitize lint format bench \
+.PHONY: all programs clients run test unit system conformance sanitize fuzz lint format bench \
 	clean help
 .SECONDARY:
 .DELETE_ON_ERROR:
@@ -84,6 +84,10 @@ sanitize: ## Run the tests under ASan and UBSan, and those that cross cores unde
 	@$(MAKE) FLAVOUR=address unit system
 	@$(MAKE) FLAVOUR=thread unit system
 
+fuzz: ## Run each fuzzer for SECONDS (600); TARGETS picks some
+	@scripts/packages install build test fuzz
+	@$(MAKE) $(JOBS) FLAVOUR=fuzz fuzzers
+
 bench: ## Measure Millrace beside Apache Kafka; ARGS goes to perf/compare.py
 	@scripts/packages install build java
 	@$(MAKE) $(JOBS) programs build/kafka/libs
@@ -118,7 +122,7 @@ $(BUILD)/obj/%.o: %.c Makefile
 	@$(CC) $(COMPILE) $(CODE) -MMD -MP -c $< -o $@
 
 $(BUILD)/libmillrace.a: $(call objects,$(filter-out %/main.c,$(SOURCES)))
-$(BUILD)/libtests.a: $(call objects,$(filter-out %_test.c %_main.c,$(TEST_SOURCES)))
+$(BUILD)/libtests.a: $(call objects,$(filter-out %_test.c %_main.c tests/fuzz/%,$(TEST_SOURCES)))
 $(BUILD)/libmillrace.a $(BUILD)/libtests.a:
 	@rm -f $@
 	@$(AR) qcs $@ $^
@@ -133,6 +137,10 @@ $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/libtests.a $(BUILD)/libmillrac
 	@mkdir -p $(@D)
 	@echo "link $@"
 	@$(CC) $(CODE) $^ $(LINK) -lcmocka -o $@
+
+ifeq ($(FLAVOUR),fuzz)
+include tests/fuzz/rules.mk
+endif
 
 tidy/%:
 	@echo "clang-tidy $*"

@@ -1,0 +1,26 @@
+# The libFuzzer targets, which the Makefile includes with FLAVOUR=fuzz.
+
+TARGETS ?= $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
+SECONDS ?= 600
+
+CC := clang
+AR := ar
+flags.fuzz := -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined \
+	-fno-sanitize-recover=all -DMILLRACE_SANITIZED
+
+.PHONY: fuzzers
+fuzzers: $(addprefix fuzz/,$(TARGETS))
+
+fuzz/%: $(BUILD)/%_fuzz
+	@tests/fuzz/run.sh $< $(SECONDS)
+
+$(BUILD)/batches_fuzz: $(call objects,tests/unit/storage/packing.c)
+$(BUILD)/tcp_fuzz: $(call objects,$(addprefix tests/sim/,script.c sim.c sim_user.c))
+
+$(BUILD)/libbroker.a: $(call objects,$(filter-out %/main.c tools/% perf/%,$(SOURCES)))
+	@rm -f $@
+	@$(AR) qcs $@ $^
+
+$(BUILD)/%_fuzz: $(call objects,tests/fuzz/%_fuzz.c tests/fuzz/fuzz.c) $(BUILD)/libbroker.a
+	@echo "link $@"
+	@$(CC) $(CODE) -fsanitize=fuzzer $(filter %.o,$^) $(filter %.a,$^) $(LINK) -lcmocka -o $@
