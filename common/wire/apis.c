@@ -36,6 +36,14 @@ static const struct wire_api *const APIS[] = {
     [API_ALTER_CONFIGS] = &wire_alter_configs,
     [API_INCREMENTAL_ALTER_CONFIGS] = &wire_incremental_alter_configs,
     [API_LIST_CONFIG_RESOURCES] = &wire_list_config_resources,
+    [API_ADD_PARTITIONS_TO_TXN] = &wire_add_partitions_to_txn,
+    [API_ADD_OFFSETS_TO_TXN] = &wire_add_offsets_to_txn,
+    [API_END_TXN] = &wire_end_txn,
+    [API_WRITE_TXN_MARKERS] = &wire_write_txn_markers,
+    [API_TXN_OFFSET_COMMIT] = &wire_txn_offset_commit,
+    [API_DESCRIBE_PRODUCERS] = &wire_describe_producers,
+    [API_DESCRIBE_TRANSACTIONS] = &wire_describe_transactions,
+    [API_LIST_TRANSACTIONS] = &wire_list_transactions,
 };
 
 const struct wire_api *wire_api_find(int key)

@@ -4,7 +4,14 @@ Like things have like names in every call (topics, name, id, partitions, index, 
 Kafka calls them. A request's defaults are what a plain consumer or producer would send.
 """
 
-from harness import classic_apis, configs, consumer_group_apis, offset_apis, topic_apis
+from harness import (
+    classic_apis,
+    configs,
+    consumer_group_apis,
+    offset_apis,
+    topic_apis,
+    transaction_apis,
+)
 from harness.schema import Api
 
 Produce = Api(
@@ -311,3 +318,4 @@ _DECLARATIONS = [
     vars(topic_apis),
 ]
 SERVED = [api for each in _DECLARATIONS for api in each.values() if isinstance(api, Api)]
+SERVED += transaction_apis.SERVED

@@ -6,7 +6,7 @@ import socket
 import struct
 
 import pytest
-from harness import configs, offsets, topic_apis, topic_calls
+from harness import configs, offsets, topic_apis, topic_calls, transaction_apis
 from harness.apis import SERVED, ApiVersions, FindCoordinator, InitProducerId, Metadata
 from harness.batches import CODECS, HEADER, Record, batch
 from harness.calls import (
@@ -114,6 +114,26 @@ def mutated(noise, data):
     return bytes(data)
 
 
+def transaction_samples(topic):
+    producer = {"transactional_id": "writer", "producer_id": 0, "producer_epoch": 0}
+    topics = [{"name": topic.name, "partitions": [0, 1]}]
+    positions = [{"name": topic.name, "id": topic.id, "partitions": [{"index": 1, "offset": 5}]}]
+    marked = [*topics, {"name": "__consumer_offsets", "partitions": [0]}]
+    return [
+        InitProducerId(transactional_id="writer"),
+        transaction_apis.AddPartitionsToTxn(
+            **producer, topics=topics, transactions=[{**producer, "topics": topics}]
+        ),
+        transaction_apis.AddOffsetsToTxn(**producer, group="group"),
+        transaction_apis.TxnOffsetCommit(**producer, group="group", topics=positions),
+        transaction_apis.DescribeProducers(topics=topics),
+        transaction_apis.DescribeTransactions(transactional_ids=["writer", "absent"]),
+        transaction_apis.ListTransactions(states=["Ongoing"], producer_ids=[0], pattern="w.*"),
+        transaction_apis.EndTxn(**producer, committed=True),
+        transaction_apis.WriteTxnMarkers(markers=[{"producer_id": 0, "topics": marked}]),
+    ]
+
+
 def samples(topic, version_of):
     requests = [
         produce({topic[0]: batch(b"x"), topic[1]: batch(b"y", codec="lz4")}, acks=1),
@@ -157,6 +177,7 @@ def samples(topic, version_of):
         ),
         configs.ListConfigResources(types=[configs.TOPIC]),
     ]
+    requests += [each for each in transaction_samples(topic) if each.api in SERVED]
     assert {each.api for each in requests} == set(SERVED), "each API needs a sample"
     for each in requests:
         each.version = version_of(each.api.versions)
