@@ -370,7 +370,7 @@ static int remove_with_files(const char *path, struct error *error)
     for (guint i = 0; i < names->len; i++)
         if (remove_file(path, names->pdata[i], error) < 0)
             return -1;
-    return remove(path) < 0 ? error_from_errno(error, "cannot remove %s", path) : 0;
+    return rmdir(path) < 0 ? error_from_errno(error, "cannot remove %s", path) : 0;
 }
 
 int folder_empty_trash(const struct folder *folder, struct error *error)

@@ -1,8 +1,8 @@
 /* Stands between the logs and the C library: counts reads, writes and flushes, fails them on
- * request, and knows what a power cut would spare. For tests with one thread. */
+ * request, and tells the simulated disk of every change. For tests with one thread. */
 #pragma once
 
-#include "common/base.h"
+#include "tests/unit/storage/sim_disk.h"
 
 struct disk_spy {
     int reads, writes, allocations, file_flushes, folder_flushes;
@@ -12,18 +12,15 @@ struct disk_spy {
     uint64_t max_file_bytes; /* allocating beyond it is ENOSPC */
     size_t max_write_bytes;  /* when set, a write stops short after so many bytes */
     int folder_flush_failure;
-    void (*before_change)(void); /* of a write, flush, rename or removal */
-    void (*after_folder_flush)(void);
+    bool pages_are_pinned;       /* as by a mapping or a socket: none can be evicted */
+    void (*before_change)(void); /* of bytes, a size or a name, and before a flush */
+    /* 0 to flush the file or folder, an errno to fail with, or DISK_SPY_PRETEND. */
+    int (*judge_flush)(const char *path, bool is_folder);
 };
+
+enum { DISK_SPY_PRETEND = -1 };
 
 extern struct disk_spy disk_spy;
 
-/* Starts afresh, taking every file that exists for durable. From then on flushes are only noted. */
+/* Starts afresh. From then on flushes are only noted. */
 void disk_spy_reset(void);
-
-struct spared {
-    uint64_t bytes; /* from the file's start */
-    bool entry;     /* in its folder */
-};
-
-struct spared disk_spy_spared(const char *path);

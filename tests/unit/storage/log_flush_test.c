@@ -1,5 +1,5 @@
 /* Tests of group commit, checkpoints, detaching and the cache of open files. */
-#include "tests/unit/storage/log_rig.h"
+#include "tests/unit/storage/crash.h"
 
 #include "storage/log_private.h"
 
@@ -24,13 +24,14 @@ static void expect_offsets(int64_t high_watermark, int64_t durable)
 
 static void expect_spared(int64_t base_offset, int batches)
 {
-    struct spared spared = disk_spy_spared(rig_file(base_offset, SEGMENT_DATA).text);
+    struct spared spared = sim_disk_spared(rig_file(base_offset, SEGMENT_DATA).text);
     assert_true(spared.entry);
     assert_int_equal(spared.bytes, batches * RIG_BATCH_BYTES);
 }
 
 RIG_TEST(the_high_watermark_stops_at_the_first_batch_that_waits_for_a_flush)
 {
+    crash_watch();
     rig_create();
     rig_fill(2);
     assert_int_equal(rig_job_count(NULL), 0);
@@ -62,6 +63,7 @@ RIG_TEST(appends_during_a_flush_ride_the_next_which_starts_at_once)
 
 RIG_TEST(a_flush_covers_earlier_segments_and_new_entries)
 {
+    crash_watch();
     rig_create();
     append_durable();
     rig_fill(24);
@@ -186,7 +188,7 @@ RIG_TEST(a_slice_outlives_its_log_and_is_closed_in_the_background)
     struct log_read read;
     assert_int_equal(rig_read(0, MIB, &read), ERR_NONE);
     rig_close();
-    rig_remove_folder(rig.path);
+    sim_disk_remove_tree(rig.path);
     assert_memory_equal(read.records.data, batch, RIG_BATCH_BYTES);
 
     pthread_t thread;

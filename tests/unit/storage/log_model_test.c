@@ -238,7 +238,7 @@ static void crash(void)
 {
     disk_spy.before_change = NULL;
     changes_to_crash = -1;
-    crash_now(below(4));
+    crash_now(below(4) ? dice : NULL);
 }
 
 static void count_down_to_crash(void)
@@ -260,7 +260,8 @@ static bool crashes_within(void (*call)(void), int changes)
 static void reopen_with_at_least(int64_t offset)
 {
     rig.leader_epoch++;
-    for (crash_watch(dice); crashes_within(rig_open, 30); crash_watch(dice))
+    disk_spy_reset();
+    while (crashes_within(rig_open, 30))
         crash_take_effect();
     assert_in_range(rig.offsets->next, offset, model_next_offset());
     while (model_next_offset() > rig.offsets->next)
@@ -298,6 +299,7 @@ static void crash_within_a_job(void)
 static void lose_the_checkpoint(void)
 {
     disk_remove(disk_path(rig.path, "checkpoint").text);
+    disk_flush_folder(rig.path);
     reopen_with_at_least(model_next_offset());
     for (int id = 0; id < PRODUCERS && (deletes || compacts); id++) {
         int last = batch_by(id, 0);
@@ -314,6 +316,7 @@ static void restart(void)
         rig_close();
     else
         rig_abandon();
+    crash_watch();
     if (below(3) == 0)
         lose_the_checkpoint();
     else
@@ -396,7 +399,7 @@ static void the_log_agrees_with_the_model(void **state)
     reconfigure();
     rig_limit_open_files(1 + below(4));
     rig_create();
-    crash_watch(dice);
+    crash_watch();
     for (int step = 0; step < STEPS; step++)
         take_a_step();
     write_queue();

@@ -1,5 +1,5 @@
 /* Tests of opening a log after a clean stop, a crash, or damage. */
-#include "tests/unit/storage/log_rig.h"
+#include "tests/unit/storage/crash.h"
 
 #include <errno.h>
 
@@ -71,12 +71,13 @@ RIG_TEST(a_start_after_a_clean_stop_reads_two_small_pieces_and_writes_nothing)
 
 RIG_TEST(a_start_after_a_crash_reads_only_above_the_checkpoint_and_flushes_that)
 {
+    crash_watch();
     make_crashed_log(25, 28);
     damage_batch(3);
     damage_batch(21);
     rig_open();
     assert_int_equal(rig.offsets->durable, 28);
-    assert_int_equal(disk_spy_spared(rig_file(20, SEGMENT_DATA).text).bytes, 8 * RIG_BATCH_BYTES);
+    assert_int_equal(sim_disk_spared(rig_file(20, SEGMENT_DATA).text).bytes, 8 * RIG_BATCH_BYTES);
 }
 
 RIG_TEST(a_preallocated_end_is_cut_in_silence)

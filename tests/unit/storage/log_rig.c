@@ -3,13 +3,13 @@
 
 #include <fcntl.h>
 #include <float.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "common/clock.h"
 #include "storage/compressor.h"
+#include "tests/unit/storage/crash.h"
 
 enum { DAY_MS = 24 * 60 * 60 * 1000, DEFAULT_OPEN_FILES = 100 };
 
@@ -112,7 +112,7 @@ int rig_set_up(void **state)
 {
     (void)state;
     rig = (struct rig){
-        .root = g_dir_make_tmp("millrace-log-XXXXXX", NULL),
+        .root = sim_disk_scratch_folder(),
         .config =
             {.segment_bytes = RIG_SEGMENT_BYTES,
              .segment_ms = 7 * DAY_MS,
@@ -141,17 +141,6 @@ int rig_set_up(void **state)
     return 0;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status, (void)kind, (void)place;
-    return remove(path);
-}
-
-void rig_remove_folder(const char *path)
-{
-    assert_int_equal(nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
-}
-
 int rig_tear_down(void **state)
 {
     (void)state;
@@ -164,7 +153,8 @@ int rig_tear_down(void **state)
     log_host_free(rig.host);
     timers_release(&rig.timers);
     int leaked = rig_open_descriptors();
-    rig_remove_folder(rig.root);
+    crash_forget();
+    sim_disk_remove_tree(rig.root);
     close(captured_fd);
     close(real_stderr);
     g_array_unref(jobs);

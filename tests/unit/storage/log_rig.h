@@ -96,7 +96,6 @@ struct disk_path rig_file(int64_t base_offset, const char *suffix);
 int rig_count_files(const char *suffix);
 int64_t rig_segment_size(int64_t base_offset); /* -1 when there is none */
 void rig_overwrite(const char *path, uint64_t position, uint8_t value, size_t count);
-void rig_remove_folder(const char *path);
 int rig_open_descriptors(void); /* beyond those at the test's start */
 
 /* Whether a line with `text` has been logged since the test began. */
