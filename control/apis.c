@@ -51,7 +51,7 @@ static const struct handler table[] = {
 
 struct handlers apis_handlers(struct broker *broker)
 {
-    return (struct handlers){table, count_of(table), broker};
+    return (struct handlers){.by_key = table, .count = count_of(table), .control = broker};
 }
 
 /* Letters and digits, with dots and dashes inside. */

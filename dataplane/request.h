@@ -13,6 +13,7 @@
 enum { MOST_PARTITIONS = 100000 };
 
 struct request;
+struct admission;
 
 struct handler {
     const struct wire_api *api;
@@ -27,6 +28,8 @@ struct handlers {
     const struct handler *by_key; /* with gaps, whose `api` is NULL */
     int count;
     void *control; /* for the handlers on the control thread */
+    /* On the control thread, with `control`; see dataplane/transactions.h. */
+    void (*admit)(void *control, struct admission *admission);
 };
 
 enum request_state { REQUEST_RUNNING, REQUEST_REPLIED, REQUEST_NO_REPLY, REQUEST_REFUSED };

@@ -68,6 +68,16 @@ static inline enum codec batch_codec(const uint8_t *batch)
     return batch_attributes(batch) & BATCH_CODEC_MASK;
 }
 
+static inline bool batch_is_transactional(const uint8_t *batch)
+{
+    return batch_attributes(batch) & BATCH_TRANSACTIONAL;
+}
+
+static inline bool batch_is_control(const uint8_t *batch)
+{
+    return batch_attributes(batch) & BATCH_CONTROL;
+}
+
 /* These two read the whole batch, whose size the caller has checked. */
 bool batch_crc_matches(const uint8_t *batch);
 void batch_update_crc(uint8_t *batch);

@@ -77,7 +77,7 @@ uint8_t *batch_builder_finish(struct batch_builder *builder, const struct batch_
     store_be32(batch + BATCH_LENGTH, builder->length - BATCH_LEADER_EPOCH);
     store_be32(batch + BATCH_LEADER_EPOCH, -1);
     batch[BATCH_MAGIC] = BATCH_FORMAT;
-    store_be16(batch + BATCH_ATTRIBUTES, 0);
+    store_be16(batch + BATCH_ATTRIBUTES, producer->attributes);
     store_be32(batch + BATCH_LAST_OFFSET_DELTA, builder->record_count - 1);
     store_be64(batch + BATCH_BASE_TIMESTAMP, builder->base_timestamp);
     store_be64(batch + BATCH_MAX_TIMESTAMP, builder->max_timestamp);

@@ -23,11 +23,12 @@ struct batch_record {
     uint32_t value_length;
 };
 
-/* Who wrote an idempotent batch. */
+/* Who wrote an idempotent or transactional batch. */
 struct batch_producer {
     int64_t id;
     int16_t epoch;
-    int32_t base_sequence;
+    int32_t base_sequence; /* -1 in the broker's own batches */
+    int16_t attributes;    /* BATCH_TRANSACTIONAL and BATCH_CONTROL */
 };
 
 /* The size that the batch would have with `record` added. */

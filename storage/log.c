@@ -18,7 +18,7 @@ struct log *log_new(const char *path, const struct log_config *config, struct er
     log_reconfigure(log, config);
     log->hold = log->flushing_hold = LOG_NO_MARK;
     log->written_bytes = log->durable_bytes = log->space.stepped_bytes = LOG_FIRST_ORIGIN;
-    log->offsets.readable_bytes = LOG_FIRST_ORIGIN;
+    log->offsets.readable_bytes = log->offsets.stable_bytes = LOG_FIRST_ORIGIN;
     list_init(&log->removals);
     return log;
 }
@@ -63,7 +63,7 @@ void log_abandon(struct log *log)
     require(!log->host);
     for (uint32_t i = 0; i < log->segment_count; i++)
         segment_free(log->segments[i]);
-    producers_release(&log->producers);
+    log_forget_producers(log);
     epochs_release(&log->epochs);
     free(log->segments);
     free(log->flush.files);

@@ -4,7 +4,7 @@
  * log_write copies into the page cache. What blocks goes to the host's executors. A call that needs
  * such a job first returns LOG_WAIT having changed nothing; repeat it after the next `changed`.
  *
- *     start <= high_watermark <= written <= next        start <= durable <= written
+ *     start <= last_stable <= high_watermark <= written <= next        start <= durable <= written
  *
  * The high watermark stops at the first batch that asked to be durable and is not yet. A failed
  * write or flush takes the log offline until a restart: every call then gives KAFKA_STORAGE_ERROR.
@@ -17,6 +17,7 @@
 #include "common/kafka_error.h"
 #include "common/slice.h"
 #include "common/timer.h"
+#include "storage/marker.h"
 
 struct log;
 
@@ -110,6 +111,10 @@ struct log_offsets {
     int64_t next;    /* what the next append gets */
     /* Grows by the bytes that the high watermark passes, from an arbitrary origin. */
     uint64_t readable_bytes;
+    /* The first offset of the oldest transaction whose marker the high watermark has not passed,
+     * or else the high watermark; and where that is on the same scale. */
+    int64_t last_stable;
+    uint64_t stable_bytes;
 };
 
 const struct log_offsets *log_offsets(const struct log *log);
@@ -146,6 +151,10 @@ struct log_appended {
  * followed by a log_write, though the end of a job may write the queue sooner. */
 int log_append(struct log *log, uint8_t *batch, bool durable, int64_t now_ms,
                struct log_appended *appended);
+
+/* Whether Kafka's rules for epochs let the marker be appended now. log_append does not ask. */
+enum kafka_error log_check_marker(const struct log *log, const struct marker *marker,
+                                  int transaction_version);
 
 /* Writes what is queued with one pwritev, and starts the flush that was asked for unless one is
  * under way, whose end starts the next. */

@@ -39,14 +39,13 @@ int log_append(struct log *log, uint8_t *batch, bool durable, int64_t now_ms,
         return ERR_KAFKA_STORAGE_ERROR;
     if (batch_size(batch) > log->config.segment_bytes)
         return ERR_RECORD_LIST_TOO_LARGE;
-    struct producer *producer = producers_find(&log->producers, batch_producer_id(batch));
-    if (producer) {
-        const struct producer_batch *first = producer_find_duplicate(producer, batch);
-        if (first)
-            return answer_duplicate(log, first, durable, appended);
-        enum kafka_error refusal = producer_check(producer, batch);
+    if (batch_producer_id(batch) >= 0) {
+        const struct producer_batch *first_copy = NULL;
+        enum kafka_error refusal = log_check_producer(log, batch, now_ms, &first_copy);
         if (refusal != ERR_NONE)
             return refusal;
+        if (first_copy)
+            return answer_duplicate(log, first_copy, durable, appended);
     }
     int result = log_make_room(log, batch, now_ms);
     if (result != ERR_NONE)
@@ -58,7 +57,7 @@ int log_append(struct log *log, uint8_t *batch, bool durable, int64_t now_ms,
     enqueue(log, batch, batch_size(batch));
     segment_add(log->active, batch, log->config.index_interval_bytes, now_ms);
     log_note_boundary(log);
-    producers_record(&log->producers, producer, batch, now_ms);
+    log_note_producer(log, batch, now_ms);
     log->offsets.next = batch_next_offset(batch);
     if (durable) {
         log->flush_wanted = log->offsets.next;

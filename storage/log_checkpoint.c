@@ -58,8 +58,8 @@ static struct log_snapshot *take_snapshot(struct log *log)
         .segments = memory_zeroed(count, sizeof(struct segment_summary)),
         .segment_count = count,
         .epochs = epochs_copy(&log->epochs),
-        .producers = producers_copy(&log->producers),
     };
+    log_snapshot_producers(log, &snapshot->checkpoint);
     for (uint32_t i = 0; i < count; i++) {
         struct segment *segment = log->segments[i];
         snapshot->checkpoint.segments[i] = segment->summary;
@@ -132,6 +132,9 @@ static int conclude_snapshot(struct log_snapshot *snapshot, struct error *error)
     else
         log->offsets.start = snapshot->new_start;
     epochs_trim(&log->epochs, log->offsets.start);
+    log_update_stable(log);
+    if (!failed)
+        log_note_recorded(log, &snapshot->checkpoint);
     for (uint32_t i = 0; i < snapshot->chore_count; i++) {
         if (!failed)
             note_chore_done(log, &snapshot->chores[i]);
@@ -185,7 +188,7 @@ void log_checkpoint_begin(struct log *log)
 
 void log_checkpoint(struct log *log, int64_t now_ms)
 {
-    log->unrecorded |= producers_expire(&log->producers, now_ms, log->config.producer_expiry_ms);
+    log_expire_producers(log, now_ms);
     log_checkpoint_begin(log);
 }
 

@@ -21,6 +21,7 @@ void log_update_high_watermark(struct log *log)
     struct log_mark mark = earlier(earlier(log->flushing_hold, log->hold), written_mark(log));
     log->offsets.high_watermark = mark.offset;
     log->offsets.readable_bytes = mark.bytes;
+    log_update_stable(log);
 }
 
 static void prepare_flush(struct log *log)

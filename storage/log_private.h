@@ -7,6 +7,7 @@
  *     log_flush.c       group commit and the high watermark
  *     log_checkpoint.c  checkpoints, and archiving sealed segments
  *     log_read.c        reading by offset
+ *     log_producers.c   idempotent and transactional producers, and the last stable offset
  *     log_time.c        looking up times
  *     log_start.c       moving the start: retention and DeleteRecords
  *     log_compaction.c  choosing what to compact, and swapping in the result
@@ -18,6 +19,7 @@
 #pragma once
 
 #include "common/logger.h"
+#include "storage/checkpoint.h"
 #include "storage/epochs.h"
 #include "storage/log.h"
 #include "storage/producers.h"
@@ -126,6 +128,7 @@ struct log {
 
     struct log_pass *pass;    /* the compaction under way */
     int64_t clean_offset;     /* compaction has seen the keys of all below it */
+    int64_t recorded_clean_offset; /* by the checkpoint that is on disk */
     int64_t clean_goal;       /* where it was to get, if the keys had fitted in memory */
     int64_t compact_after_ms; /* following a failure */
 
@@ -229,6 +232,37 @@ void log_checkpoint_resume(struct log *log);
 
 /* Checkpoints a log that is flushed and not attached. Blocks. */
 int log_checkpoint_now(struct log *log, struct error *error);
+
+/* log_read.c */
+
+/* log_read, but up to the last stable offset. If there are records, it sets `end_offset` to one
+ * that follows them and precedes the next. */
+int log_read_stable(struct log *log, int64_t offset, uint32_t max_bytes, struct log_read *read,
+                    int64_t *end_offset);
+
+/* log_producers.c */
+
+/* Whether a batch that has a producer id may be appended. For a retry it sets `first_copy`. */
+enum kafka_error log_check_producer(struct log *log, const uint8_t *batch, int64_t now_ms,
+                                    const struct producer_batch **first_copy);
+
+/* Notes a whole batch, appended or replayed, that has just been added to the active segment. */
+void log_note_producer(struct log *log, const uint8_t *batch, int64_t now_ms);
+
+/* After the high watermark or the start has moved. */
+void log_update_stable(struct log *log);
+
+/* Returns whether it forgot any. */
+bool log_expire_producers(struct log *log, int64_t now_ms);
+
+/* The producers' part of a checkpoint: filling it in, hearing that it is on disk, and taking it
+ * over at a start. */
+void log_snapshot_producers(struct log *log, struct checkpoint *checkpoint);
+void log_note_recorded(struct log *log, const struct checkpoint *checkpoint);
+void log_restore_producers(struct log *log, struct checkpoint *checkpoint);
+
+/* Forgets them all, with their transactions, in a log that is not attached. */
+void log_forget_producers(struct log *log);
 
 /* log_start.c */
 

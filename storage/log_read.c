@@ -136,27 +136,50 @@ static struct extent skip_empty_batches(struct view *view, struct extent empty)
     return empty;
 }
 
-int log_read(struct log *log, int64_t offset, uint32_t max_bytes, struct log_read *read)
+/* The base offset of the batch at `position`. */
+static int64_t offset_at(struct view *view, uint32_t position)
 {
-    *read = (struct log_read){.records.fd = -1, .readable_from = log->offsets.readable_bytes};
+    int64_t base_offset = view->segment->summary.base_offset;
+    for (uint32_t age = 0, known = boundaries_known(view); age < known; age++)
+        if (boundary_at(view->log, age).position == position)
+            return base_offset + boundary_at(view->log, age).relative_offset;
+    struct segment_index_entry entry =
+        segment_index_floor(view->index, INDEX_BY_POSITION, position);
+    if (entry.position == position)
+        return base_offset + entry.relative_offset;
+    const uint8_t *header = view_header(view, position);
+    return header ? batch_base_offset(header) : -1;
+}
+
+/* Reads up to `limit`. `end_offset` may be NULL. */
+static int read_within(struct log *log, int64_t offset, uint32_t max_bytes, struct log_mark limit,
+                       struct log_read *read, int64_t *end_offset)
+{
+    *read = (struct log_read){.records.fd = -1, .readable_from = limit.bytes};
     if (log->offline)
         return ERR_KAFKA_STORAGE_ERROR;
     if (offset < log->offsets.start || offset > log->offsets.written)
         return ERR_OFFSET_OUT_OF_RANGE;
-    if (offset >= log->offsets.high_watermark)
+    if (offset >= limit.offset)
         return ERR_NONE;
 
     struct segment *segment = segment_to_read(log, offset);
+    if (segment->origin >= limit.bytes)
+        segment = log->segments[log_segment_after(log, offset)];
     struct view view;
     int result = view_open(log, segment, &view);
     if (result != ERR_NONE)
         return result;
+    view.end = least((uint64_t)view.end, limit.bytes - segment->origin);
     struct extent first = view_find_batch(&view, offset);
     if (first.bytes == BATCH_HEADER_BYTES)
         first = skip_empty_batches(&view, first);
     if (first.bytes == 0 || first.position >= view.end)
         return view.result;
     uint32_t end = find_end(&view, first, max_bytes);
+    if (end_offset)
+        *end_offset = end < view.end ? offset_at(&view, end)
+                                     : least(limit.offset, segment->summary.next_offset);
     if (view.result != ERR_NONE)
         return view.result;
     *read = (struct log_read){
@@ -165,4 +188,17 @@ int log_read(struct log *log, int64_t offset, uint32_t max_bytes, struct log_rea
         .readable_from = segment->origin + first.position,
     };
     return ERR_NONE;
+}
+
+int log_read(struct log *log, int64_t offset, uint32_t max_bytes, struct log_read *read)
+{
+    struct log_mark limit = {log->offsets.high_watermark, log->offsets.readable_bytes};
+    return read_within(log, offset, max_bytes, limit, read, NULL);
+}
+
+int log_read_stable(struct log *log, int64_t offset, uint32_t max_bytes, struct log_read *read,
+                    int64_t *end_offset)
+{
+    struct log_mark limit = {log->offsets.last_stable, log->offsets.stable_bytes};
+    return read_within(log, offset, max_bytes, limit, read, end_offset);
 }

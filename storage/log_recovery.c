@@ -127,8 +127,7 @@ static void replay_batches(struct recovery *recovery)
         if (offset < log->recorded_offset)
             continue;
         epochs_begin(&log->epochs, batch_leader_epoch(batch), offset);
-        producers_record(&log->producers, producers_find(&log->producers, batch_producer_id(batch)),
-                         batch, recovery->now_ms);
+        log_note_producer(log, batch, recovery->now_ms);
     }
 }
 
@@ -235,12 +234,11 @@ static int adopt_checkpoint(struct recovery *recovery)
         log->offsets.next = least(log->offsets.next, recovery->files[0].name.base_offset);
 
     log->epochs = checkpoint->epochs;
-    log->producers = checkpoint->producers;
+    log_restore_producers(log, checkpoint);
     /* Batches that it never saw are gone, so its sequences would refuse the right ones. */
     if (log->offsets.next > log->recorded_offset)
-        producers_release(&log->producers);
+        log_forget_producers(log);
     checkpoint->epochs = (struct epochs){0};
-    checkpoint->producers = (struct producers){0};
     return adopt_segments(recovery);
 }
 
@@ -354,7 +352,7 @@ static void skip_to_start(struct recovery *recovery)
     struct log *log = recovery->log;
     log->active = NULL;
     log->offsets.next = log->offsets.start;
-    producers_release(&log->producers);
+    log_forget_producers(log);
     for (; log->segment_count > 0; log->segment_count--) {
         recovery->files[log->segment_count - 1].torn = false;
         segment_free(log->segments[log->segment_count - 1]);

@@ -98,8 +98,7 @@ void log_expire(struct log *log, int64_t now_ms)
     if (log->offline)
         return;
     log_drop_below_start(log);
-    bool forgot = producers_expire(&log->producers, now_ms, log->config.producer_expiry_ms);
-    log->unrecorded |= forgot;
+    bool forgot = log_expire_producers(log, now_ms);
     int64_t offset = log->config.retention.enabled ? first_retained_offset(log, now_ms) : 0;
     if (offset > log->offsets.start)
         want_start(log, offset);

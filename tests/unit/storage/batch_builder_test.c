@@ -23,7 +23,7 @@ static void a_batch_has_the_bytes_that_kafka_python_writes(void **state)
     batch_builder_add(&builder, &(struct batch_record){1000, "key", 3, "value", 5});
     batch_builder_add(&builder, &(struct batch_record){2000, NULL, 0, "", 0});
     batch_builder_add(&builder, &(struct batch_record){900, "", 0, NULL, 0});
-    uint8_t *batch = batch_builder_finish(&builder, &(struct batch_producer){7, 8, 9});
+    uint8_t *batch = batch_builder_finish(&builder, &(struct batch_producer){7, 8, 9, 0});
 
     assert_int_equal(batch_leader_epoch(batch), -1);
     store_be32(batch + BATCH_LEADER_EPOCH, 0);

@@ -39,7 +39,7 @@ static uint8_t *plain_batch(void)
         struct batch_record record = record_at(i);
         batch_builder_add(&builder, &record);
     }
-    uint8_t *batch = batch_builder_finish(&builder, &(struct batch_producer){7, 8, 9});
+    uint8_t *batch = batch_builder_finish(&builder, &(struct batch_producer){7, 8, 9, 0});
     store_be64(batch + BATCH_BASE_OFFSET, BASE_OFFSET);
     return batch;
 }

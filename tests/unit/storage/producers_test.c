@@ -7,7 +7,7 @@ static struct log_appended appended;
 
 static int send_batch(int64_t id, int16_t epoch, int32_t sequence, int records)
 {
-    uint8_t *batch = rig_batch_from((struct batch_producer){id, epoch, sequence}, records);
+    uint8_t *batch = rig_batch_from((struct batch_producer){id, epoch, sequence, 0}, records);
     int result = rig_queue(rig.log, batch, false, &appended);
     log_write(rig.log);
     return result;
