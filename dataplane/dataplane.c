@@ -46,6 +46,8 @@ struct dataplane *dataplane_new(const struct settings *settings, const struct ha
     dataplane.helpers[LANE_FILES] = helpers_start("files", 2);
     dataplane.helpers[LANE_BACKGROUND] = helpers_start("tidy", 2);
     dataplane.helpers[LANE_CLEANER] = helpers_start("clean", settings->cleaner.threads);
+    dataplane.helpers[LANE_READS] = helpers_start("read", 4);
+    dataplane.helpers[LANE_WRITES] = helpers_start("write", 4);
     dataplane.helpers[LANE_CODECS] = helpers_start("codec", settings->worker_count);
     for (int i = 0; i < dataplane.worker_count; i++)
         if (!(dataplane.workers[i] = worker_new(&dataplane, i, error)))

@@ -166,7 +166,7 @@ static void log_changed(void *context)
     answer_appends(partition, offsets);
     resume_paused(partition);
     admit_again(&partition->retrying);
-    upkeep_plan_checkpoint(partition);
+    upkeep_plan(partition);
 }
 
 static void write_queued(struct task *task)
@@ -184,10 +184,13 @@ int partition_append(struct operation *operation, uint8_t *batch, bool durable,
 {
     struct partition *partition = operation->partition;
     struct loop *loop = &partition->worker->loop;
+    durable |= upkeep_must_flush(partition, batch_record_count(batch));
     int result = log_append(partition->log, batch, durable, loop->wall_ms, appended);
     if (result != ERR_NONE)
         return result;
 
+    if (durable && !appended->duplicate)
+        partition->upkeep.flush_asked_offset = appended->next_offset;
     operation->until_offset = appended->next_offset;
     operation->durable = durable;
     list_append(&partition->unwritten, &operation->link);
@@ -281,7 +284,7 @@ static void attach(struct worker_call *call, const struct topic *topic,
     struct log_config config = partition_log_config(&topic->config, call->worker->settings);
     log_reconfigure(partition->log, &config);
     partition->worker = call->worker;
-    upkeep_add(partition, config.compaction.enabled);
+    upkeep_add(partition, &topic->config);
     if (partition->serving)
         return;
     partition->leader_epoch = placement->leader_epoch;

@@ -13,7 +13,36 @@ static void wake_after(struct worker *worker, struct timer *timer, int64_t delay
     timer_start(&worker->loop.timers, timer, worker->loop.now_ns + delay_ms * MILLISECOND_NS + 1);
 }
 
-void upkeep_plan_checkpoint(struct partition *partition)
+static int64_t records_awaiting_no_flush(const struct partition *partition)
+{
+    const struct log_offsets *offsets = log_offsets(partition->log);
+    return offsets->next - greatest(offsets->durable, partition->upkeep.flush_asked_offset);
+}
+
+bool upkeep_must_flush(const struct partition *partition, int32_t record_count)
+{
+    int64_t limit = partition->upkeep.flush_messages;
+    return limit < INT64_MAX && records_awaiting_no_flush(partition) + record_count >= limit;
+}
+
+static void flush_in_time(struct timer *timer)
+{
+    struct partition *partition = container_of(timer, struct partition, upkeep.flush_timer);
+    partition->upkeep.flush_asked_offset = log_offsets(partition->log)->next;
+    log_flush(partition->log);
+}
+
+/* A checkpoint flushes too, so a longer flush.ms needs no timer. */
+static void plan_flush(struct partition *partition)
+{
+    struct upkeep_links *links = &partition->upkeep;
+    struct worker *worker = partition->worker;
+    if (links->flush_ms < worker->settings->checkpoint_interval_ms &&
+        !timer_is_running(&links->flush_timer) && records_awaiting_no_flush(partition) > 0)
+        wake_after(worker, &links->flush_timer, links->flush_ms);
+}
+
+static void plan_checkpoint(struct partition *partition)
 {
     struct upkeep_links *links = &partition->upkeep;
     if (!list_is_empty(&links->unrecorded) || !log_needs_checkpoint(partition->log))
@@ -25,6 +54,12 @@ void upkeep_plan_checkpoint(struct partition *partition)
     list_append(&upkeep->unrecorded, &links->unrecorded);
     if (!timer_is_running(&upkeep->checkpoint_timer))
         timer_start(&worker->loop.timers, &upkeep->checkpoint_timer, links->checkpoint_due_ns);
+}
+
+void upkeep_plan(struct partition *partition)
+{
+    plan_flush(partition);
+    plan_checkpoint(partition);
 }
 
 static void make_checkpoints(struct timer *timer)
@@ -125,21 +160,29 @@ void upkeep_links_init(struct upkeep_links *links)
     list_init(&links->unrecorded);
     list_init(&links->retention);
     list_init(&links->compaction);
+    links->flush_timer.expired = flush_in_time;
 }
 
-void upkeep_add(struct partition *partition, bool compacted)
+void upkeep_add(struct partition *partition, const struct topic_config *config)
 {
     struct upkeep *upkeep = &partition->worker->upkeep;
     struct upkeep_links *links = &partition->upkeep;
     if (list_is_empty(&links->retention))
         list_append(&upkeep->retention.waiting, &links->retention);
     list_remove(&links->compaction);
-    if (compacted)
+    if (config->compact)
         list_append(&upkeep->compaction.waiting, &links->compaction);
+
+    if (config->flush_ms != links->flush_ms)
+        timer_stop(&partition->worker->loop.timers, &links->flush_timer);
+    links->flush_messages = config->flush_messages;
+    links->flush_ms = config->flush_ms;
+    plan_flush(partition);
 }
 
 void upkeep_remove(struct partition *partition)
 {
+    timer_stop(&partition->worker->loop.timers, &partition->upkeep.flush_timer);
     list_remove(&partition->upkeep.unrecorded);
     list_remove(&partition->upkeep.retention);
     list_remove(&partition->upkeep.compaction);

@@ -1,4 +1,4 @@
-/* What a worker does for its partitions by the clock: checkpoints, retention and compaction.
+/* What a worker does for its partitions by the clock: flushes, checkpoints, retention and compaction.
  *
  * It only asks. Each log decides whether anything is due, and helpers do the work.
  */
@@ -8,6 +8,7 @@
 #include "common/timer.h"
 
 struct partition;
+struct topic_config;
 struct worker;
 
 /* Visits to some partitions in turn, a few in each turn of the loop. */
@@ -29,6 +30,10 @@ struct upkeep {
 struct upkeep_links {
     struct list unrecorded, retention, compaction;
     uint64_t checkpoint_due_ns;
+
+    int64_t flush_messages, flush_ms; /* the topic's */
+    int64_t flush_asked_offset;       /* where the count of unflushed records begins */
+    struct timer flush_timer;
 };
 
 /* On the worker's thread, as are the rest. */
@@ -37,8 +42,11 @@ void upkeep_start(struct worker *worker);
 void upkeep_links_init(struct upkeep_links *links);
 
 /* Takes a partition on, or notes that its settings have changed. */
-void upkeep_add(struct partition *partition, bool compacted);
+void upkeep_add(struct partition *partition, const struct topic_config *config);
 void upkeep_remove(struct partition *partition);
 
-/* After its log has changed: plans a checkpoint if that needs one. */
-void upkeep_plan_checkpoint(struct partition *partition);
+/* After its log has changed: plans the flush and the checkpoint that it needs. */
+void upkeep_plan(struct partition *partition);
+
+/* Whether flush.messages makes an append of so many records wait for the disk. */
+bool upkeep_must_flush(const struct partition *partition, int32_t record_count);

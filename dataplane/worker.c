@@ -86,6 +86,7 @@ int worker_run(void *argument)
         .max_open_files = worker->max_open_files,
         .timers = &worker->loop.timers,
         .cleaner = share_of_cleaner(worker),
+        .reads = &worker->lanes[LANE_READS].executor,
     });
     upkeep_start(worker);
     if (worker->dataplane->port)

@@ -14,7 +14,7 @@
 #include "dataplane/net/stream.h"
 #include "dataplane/upkeep.h"
 
-enum lane { LANE_FLUSHES, LANE_FILES, LANE_BACKGROUND, LANE_CLEANER, LANE_CODECS, LANE_COUNT };
+enum lane { LANE_FLUSHES, LANE_FILES, LANE_BACKGROUND, LANE_CLEANER, LANE_CODECS, LANE_READS, LANE_WRITES, LANE_COUNT };
 
 struct worker {
     struct loop loop;

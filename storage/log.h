@@ -40,6 +40,9 @@ struct log_host_options {
     uint32_t max_open_files;
     struct timers *timers; /* the owner's, on the monotonic clock */
     struct log_cleaner cleaner;
+    struct executor *reads;  /* of what is not in the page cache; NULL to use `files` */
+    struct executor *writes; /* while the disk lags; NULL to write inline even then */
+    const atomic_bool *disk_lags; /* with `writes`: set by whoever sees that before a write does */
 };
 
 struct log_host *log_host_new(const struct log_host_options *options);
@@ -159,6 +162,9 @@ enum kafka_error log_check_marker(const struct log *log, const struct marker *ma
 /* Writes what is queued with one pwritev, and starts the flush that was asked for unless one is
  * under way, whose end starts the next. */
 void log_write(struct log *log);
+
+/* Starts a flush of all that has been appended, now or after the write or flush under way. */
+void log_flush(struct log *log);
 
 struct log_read {
     struct slice records;

@@ -122,3 +122,8 @@ void log_write(struct log *log)
     log_flush_to(log, log->flush_wanted);
     log->changed(log->context);
 }
+
+void log_flush(struct log *log)
+{
+    log_flush_to(log, log->offsets.next);
+}

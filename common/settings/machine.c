@@ -31,8 +31,13 @@ static void apply_cgroup(struct machine *machine, const char *folder)
     apply_quota(machine, read_limit(folder, "cpu.cfs_quota_us", 0),
                 read_limit(folder, "cpu.cfs_period_us", 0));
     static const char *const names[] = {"memory.max", "memory.high", "memory.limit_in_bytes"};
-    for (size_t i = 0; i < count_of(names); i++)
-        machine->memory_bytes = least(machine->memory_bytes, read_limit(folder, names[i], 0));
+    for (size_t i = 0; i < count_of(names); i++) {
+        int64_t limit = read_limit(folder, names[i], 0);
+        if (limit < machine->memory_bytes) {
+            machine->memory_bytes = limit;
+            g_strlcpy(machine->memory_cgroup, folder, sizeof machine->memory_cgroup);
+        }
+    }
 }
 
 /* Takes a line of /proc/self/cgroup, "id:controllers:path". Every ancestor's limits hold too, and

@@ -29,6 +29,7 @@ static void resolve_plain_fields(struct settings *settings)
     settings->default_replication_factor = number(settings, "default.replication.factor");
     settings->producer_expiry_ms = number(settings, "producer.id.expiration.ms");
     settings->checkpoint_interval_ms = number(settings, "log.flush.offset.checkpoint.interval.ms");
+    settings->max_unflushed_bytes = number(settings, "log.unflushed.max.bytes");
 }
 
 static void resolve_node_id(struct settings *settings)

@@ -17,6 +17,10 @@ const struct setting_group honoured_groups[] = {
         SETTING("log.flush.offset.checkpoint.interval.ms", INT, "5000", AT_LEAST(1),
             .help = "How often each partition is flushed in the background and its recovery "
                     "point recorded. It bounds what power loss can take from acks=1."),
+        SETTING("log.unflushed.max.bytes", LONG, "1610612736", AT_LEAST(MIB),
+            .help = "The most that a burst of writes leaves unflushed before producers wait for "
+                    "the disk; steady writing gets a sixth of it. Less if the kernel would "
+                    "throttle first. See [a slow disk](slow-disk.md)."),
         SETTING("producer.id.expiration.ms", INT, "86400000", AT_LEAST(1),
             .help = "How long a partition remembers the sequence of an idle producer."),
     )},
@@ -93,6 +97,14 @@ const struct setting_group honoured_groups[] = {
             .topic_name = "durability",
             .help = "When acks=all is acknowledged. `disk`: after the flush, so it survives power "
                     "loss. `replica`: once in the page cache, as in Kafka."),
+        SETTING("log.flush.interval.messages", LONG, LONGEST, AT_LEAST(1),
+            .topic_name = "flush.messages",
+            .help = "The append that leaves a partition with so many unflushed records is flushed "
+                    "before it is answered, whatever its acks."),
+        SETTING("log.flush.interval.ms", LONG, LONGEST, AT_LEAST(0),
+            .topic_name = "flush.ms",
+            .help = "How long a record may wait for its flush to start."),
+        SETTING("log.flush.scheduler.interval.ms", LONG, NULL, AT_LEAST(0), .is_synonym = true),
         SETTING("max.decompressed.message.bytes", INT, "2147483639", BETWEEN(1, 2147483639),
             .topic_name = "max.decompressed.message.bytes",
             .help = "The largest record that a produced batch may hold compressed. Records that "

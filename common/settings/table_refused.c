@@ -96,14 +96,6 @@ const struct setting_group refused_groups[] = {
         SETTING("allow.everyone.if.no.acl.found", BOOLEAN, NULL),
     )},
 
-    {"Forced flushes", TREATMENT_REFUSED,
-     "this version flushes only for acks=all and at each checkpoint", SETTINGS(
-        SETTING("log.flush.interval.messages", LONG, LONGEST, AT_LEAST(1),
-            .topic_name = "flush.messages"),
-        SETTING("log.flush.interval.ms", LONG, LONGEST, AT_LEAST(0), .topic_name = "flush.ms"),
-        SETTING("log.flush.scheduler.interval.ms", LONG, LONGEST),
-    )},
-
     {"Quotas and limits", TREATMENT_REFUSED,
      "this version cannot enforce that limit", SETTINGS(
         SETTING("alter.log.dirs.replication.quota.window.num", INT, "11"),

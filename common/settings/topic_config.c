@@ -52,6 +52,8 @@ static int fill(struct topic_config *config, const struct setting_values *values
         .timestamp_after_max_ms = get(values, "message.timestamp.after.max.ms").number,
         .compact = setting_list_has(get(values, "cleanup.policy").text, "compact"),
         .durable = g_str_equal(get(values, "durability").text, "disk"),
+        .flush_messages = get(values, "flush.messages").number,
+        .flush_ms = get(values, "flush.ms").number,
         .segment_index_bytes = get(values, "segment.index.bytes").number,
         .preallocate = get(values, "preallocate").number,
         .expire = setting_list_has(get(values, "cleanup.policy").text, "delete"),

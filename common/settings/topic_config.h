@@ -19,6 +19,8 @@ struct topic_config {
     int64_t timestamp_before_max_ms;
     int64_t timestamp_after_max_ms;
     bool durable; /* durability=disk: acks=all waits for the flush */
+    int64_t flush_messages;
+    int64_t flush_ms;
 
     bool recompress;                    /* compression.type is not `producer` */
     int codec;                          /* if so, which: Kafka's number, as in a batch */

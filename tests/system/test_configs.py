@@ -238,10 +238,7 @@ def test_one_wrong_edit_fails_all_of_its_resource(client, subject, edits, error)
 @pytest.mark.parametrize(
     ("level", "name", "error"),
     [
-        (None, "flush.messages", Error.INVALID_CONFIG),
-        (None, "flush.ms", Error.INVALID_CONFIG),
         (None, "local.retention.ms", Error.INVALID_CONFIG),
-        (NODE, "log.flush.interval.ms", Error.INVALID_REQUEST),
         (NODE, "num.io.threads", Error.INVALID_REQUEST),
         (CLUSTER, "log.retention.m", Error.INVALID_REQUEST),
     ],

@@ -100,12 +100,7 @@ void rig_limit_open_files(uint32_t max_open_files)
     if (rig.host)
         log_host_free(rig.host);
     rig.host =
-        log_host_new(&(struct log_host_options){&rig.flushes,
-                                                &rig.files,
-                                                &rig.background,
-                                                max_open_files,
-                                                &rig.timers,
-                                                {&rig.cleaner, rig.key_memory_bytes, DBL_MAX}});
+        log_host_new(&(struct log_host_options){.flushes = &rig.flushes, .files = &rig.files, .background = &rig.background, .max_open_files = max_open_files, .timers = &rig.timers, .cleaner = {&rig.cleaner, rig.key_memory_bytes, DBL_MAX}});
 }
 
 int rig_set_up(void **state)

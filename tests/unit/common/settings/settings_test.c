@@ -163,8 +163,6 @@ static void security_and_durability_settings_are_refused_by_name(void **state)
                                         "sasl.enabled.mechanisms=PLAIN",
                                         "authorizer.class.name=a.B",
                                         "super.users=User:a",
-                                        "log.flush.interval.messages=1",
-                                        "log.flush.interval.ms=1",
                                         "max.connections.per.ip=1",
                                         "etcd.endpoints=a:1",
                                         "metrics.listener=:1",

@@ -85,7 +85,7 @@ static void an_invalid_override_names_its_key_and_the_cause(void **state)
     assert_invalid("cleanup.policy", "compact,", "any of compact, delete");
     assert_invalid("message.timestamp.type", "createtime", "one of CreateTime");
     assert_invalid("min.compaction.lag.ms", "11", "must not exceed");
-    assert_invalid("flush.messages", "1", "refused");
+    assert_invalid("flush.messages", "0", "from 1");
     assert_invalid("compression.type", "none", "one of uncompressed");
     assert_invalid("remote.storage.enable", "true", "refused");
 }
