@@ -148,8 +148,11 @@ def test_neither_a_deletion_nor_a_stop_waits_for_a_long_pass(own_broker):
         first = own_broker.segments(partition)[0]
         return first.with_suffix(".sparse").exists() and str(first) in probes.open_files(own_broker)
 
+    # Archiving has the segment open for a moment too, so the cleaner itself must have stirred.
+    at_rest = probes.cpu_seconds(own_broker, "helper-clean")
     for each in (running, queued, last):
         client.append(each, batch(*keyed("a", "a")), batch(FILLER))
+        wait_until(lambda: probes.cpu_seconds(own_broker, "helper-clean") > at_rest, "the cleaner")
         wait_until(lambda: is_being_read(running), "a pass")
     for each in (queued, running):
         succeeded(client.call(calls.delete_topics(each.topic.name)).topic)
