@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 
 from comparison.brokers import KAFKA_CONFIGURATIONS, SHARED_SETTINGS, Kafka, Millrace
-from comparison.generator import MIB, Generator
+from comparison.generator import LOADS, MIB, SUSTAINED_SIZE_FACTOR, Generator
 from comparison.method import Comparison, progress
 from comparison.processes import BenchError
 from comparison.rows import ROWS, Figure, Row, table
@@ -108,12 +108,15 @@ def choose_cores() -> tuple[int, int]:
     return broker, (apart or others)[-1]
 
 
-def set_up(arguments: argparse.Namespace, stack: contextlib.ExitStack) -> Comparison:
+def set_up(
+    arguments: argparse.Namespace, rows: list[Row], stack: contextlib.ExitStack
+) -> Comparison:
     build = arguments.build.resolve()
     for program in ("millraced", "millrace"):
         if not (build / program).exists():
             raise BenchError(f'{build / program} is missing; run "make"')
-    needed_mib = DISK_FACTOR * arguments.max_mib
+    sustained = any(row.workload in LOADS and LOADS[row.workload].sustained for row in rows)
+    needed_mib = (DISK_FACTOR + SUSTAINED_SIZE_FACTOR * sustained) * arguments.max_mib
     if shutil.disk_usage(arguments.data).free < needed_mib * MIB:
         raise BenchError(f"{arguments.data} needs {needed_mib} MiB free; see --data and --max-mib")
 
@@ -153,6 +156,7 @@ def describe(arguments: argparse.Namespace) -> str:
         f"Median (lowest to highest) of {arguments.runs} alternating runs.\n"
         "Writes are acks=1 bursts into the page cache, "
         f"of {arguments.max_mib} MiB or {arguments.seconds:g} s, whichever ends first.\n"
+        "In the durable rows they are acks=all, and Kafka flushes each too, but for p50 and p99.\n"
         f"Both have {shared}.\n"
         "Members heartbeat every 100 ms. Only Millrace flushes a commit before it answers.\n"
         "Generator CPU is against Millrace, then Kafka; * marks where it may have been the limit."
@@ -164,7 +168,7 @@ def compare(arguments: argparse.Namespace) -> None:
     rows = [row for row in ROWS if row.name in arguments.rows or not arguments.rows]
     reused = load_figures(arguments, rows) if arguments.reuse_kafka else {}
     with contextlib.ExitStack() as stack:
-        comparison = set_up(arguments, stack)
+        comparison = set_up(arguments, rows, stack)
         try:
             comparison.measure(rows)
         finally:

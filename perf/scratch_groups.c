@@ -11,7 +11,7 @@
 
 enum { LAST_VERSION_WITH_ONE_KEY = 3 };
 
-static bool is_settling(int code)
+bool scratch_coordinator_is_settling(int code)
 {
     return code == ERR_COORDINATOR_NOT_AVAILABLE || code == ERR_COORDINATOR_LOAD_IN_PROGRESS ||
            code == ERR_NOT_COORDINATOR;
@@ -22,15 +22,17 @@ static int judge(struct channel *channel, int code, uint64_t deadline_ns, struct
 {
     if (!code)
         return 0;
-    if (!is_settling(code) || channel->engine->now_ns > deadline_ns)
+    if (!scratch_coordinator_is_settling(code) || channel->engine->now_ns > deadline_ns)
         return channel_refusal(channel, code, (struct wire_string){0}, error);
     return engine_pause(channel->engine, ENGINE_RETRY_MS, error) < 0 ? -1 : 1;
 }
 
-static int find_coordinator(struct scratch_group *group, struct channel *channel,
-                            struct error *error)
+int scratch_find_coordinator(struct channel *channel, enum coordinator_kind kind, const char *name,
+                             struct address *address, struct error *error)
 {
-    struct find_coordinator_request request = {.key = wire_string_from(group->name)};
+    if (channel_select(channel, &wire_find_coordinator, 1, LAST_VERSION_WITH_ONE_KEY, error) < 0)
+        return -1;
+    struct find_coordinator_request request = {.key = wire_string_from(name), .key_type = kind};
     struct find_coordinator_response reply = {0};
     uint64_t deadline_ns = channel->engine->now_ns + channel->engine->timeout_ns;
     int status = 1;
@@ -41,7 +43,7 @@ static int find_coordinator(struct scratch_group *group, struct channel *channel
     if (status < 0)
         return -1;
     g_autofree char *host = g_strndup(reply.host.data, reply.host.length);
-    if (address_resolve(&group->coordinator, host, reply.port, error) < 0)
+    if (address_resolve(address, host, reply.port, error) < 0)
         return error_wrap(error, "the advertised listener of broker %d", reply.node_id);
     return 0;
 }
@@ -81,14 +83,13 @@ int scratch_groups_find(struct scratch_groups *groups, struct engine *engine,
 {
     *groups = (struct scratch_groups){.items = memory_zeroed(count, sizeof *groups->items)};
     struct channel channel;
-    bool done =
-        channel_open(&channel, engine, &topic->controller, error) == 0 &&
-        channel_select(&channel, &wire_find_coordinator, 0, LAST_VERSION_WITH_ONE_KEY, error) == 0;
+    bool done = channel_open(&channel, engine, &topic->controller, error) == 0;
     while (done && groups->count < count) {
         struct scratch_group *group = &groups->items[groups->count];
         snprintf(group->name, sizeof group->name, "%s-%" PRId64, topic->name, groups->count);
         /* Only a coordinator that has loaded its log can say that the group is not there. */
-        done = find_coordinator(group, &channel, error) == 0 &&
+        done = scratch_find_coordinator(&channel, COORDINATOR_OF_GROUPS, group->name,
+                                        &group->coordinator, error) == 0 &&
                delete_group(group, engine, error) == 0;
         groups->count += done;
     }

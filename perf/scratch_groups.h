@@ -21,3 +21,12 @@ int scratch_groups_find(struct scratch_groups *groups, struct engine *engine,
 /* Deletes them, which needs them to have no members, and releases `groups`. */
 int scratch_groups_remove(struct scratch_groups *groups, struct engine *engine,
                           struct error *error);
+
+enum coordinator_kind { COORDINATOR_OF_GROUPS, COORDINATOR_OF_TRANSACTIONS };
+
+/* Asks any broker, until there is one. */
+int scratch_find_coordinator(struct channel *channel, enum coordinator_kind kind, const char *name,
+                             struct address *address, struct error *error);
+
+/* Whether a coordinator may give this error only because it is not ready yet. */
+bool scratch_coordinator_is_settling(int code);

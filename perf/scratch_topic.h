@@ -4,6 +4,8 @@
 #include "perf/engine.h"
 #include "perf/workload.h"
 
+enum { SCRATCH_TOPIC_NAME_BYTES = 64 };
+
 struct scratch_partition {
     int32_t leader_epoch;
     /* What has been acknowledged. The topic has no other writer, so these must agree. */
@@ -17,7 +19,7 @@ struct scratch_leader {
 };
 
 struct scratch_topic {
-    char name[64];
+    char name[SCRATCH_TOPIC_NAME_BYTES];
     struct uuid id; /* zero on a broker that has none */
     struct scratch_partition *partitions;
     int32_t partition_count;

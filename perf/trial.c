@@ -9,6 +9,7 @@
 #include "perf/committers.h"
 #include "perf/crowd.h"
 #include "perf/dirty_log.h"
+#include "perf/producer_team.h"
 #include "perf/readers.h"
 #include "perf/writers.h"
 
@@ -29,6 +30,7 @@ struct trial {
     struct readers *readers;
     struct scratch_groups groups;
     struct committers *committers;
+    struct producer_team *producers;
     struct crowd *crowd;
     struct dirty_log log;
     struct workload log_shape;          /* of a busy run */
@@ -196,6 +198,29 @@ static int run_commits(struct trial *trial, struct error *error)
     return 0;
 }
 
+/* Transactions go on for the duration, and producer ids until they are used up. */
+static int run_producers(struct trial *trial, struct error *error)
+{
+    const struct workload *workload = trial->workload;
+    struct producer_team *team =
+        producer_team_open(trial->engine, &trial->topic, workload, &trial->batch, error);
+    trial->producers = team;
+    if (!team)
+        return -1;
+    uint64_t rounds = batches_within(trial, workload->max_bytes);
+    if (workload->producer_ids)
+        rounds = least(rounds, (uint64_t)workload->producer_ids);
+    start_clock(trial);
+    int status = producer_team_allow(team, rounds, error);
+    while (status == 0 && producer_team_is_busy(team) &&
+           (workload->producer_ids || has_time_left(trial)))
+        status = engine_turn(trial->engine, error);
+    if (status < 0 || producer_team_finish(team, error) < 0)
+        return -1;
+    stop_clock(trial, producer_team_tally(team));
+    return producer_team_check(team, error);
+}
+
 static int run_group(struct trial *trial, struct error *error)
 {
     if (scratch_groups_find(&trial->groups, trial->engine, &trial->topic, 1, error) < 0 ||
@@ -300,6 +325,7 @@ static int clear_up(struct trial *trial, struct error *error)
     readers_close(trial->readers);
     writers_close(trial->writers);
     committers_close(trial->committers);
+    producer_team_close(trial->producers);
     channel_close(&trial->log.channel);
     slice_release(&trial->batch);
 
@@ -324,6 +350,8 @@ int trial_run(struct engine *engine, const struct address *bootstrap,
         [WORKLOAD_CONSUMER_GROUP] = run_group,
         [WORKLOAD_PARTITIONS] = run_partitions,
         [WORKLOAD_COMPACTION] = run_compaction,
+        [WORKLOAD_TRANSACTIONS] = run_producers,
+        [WORKLOAD_PRODUCER_IDS] = run_producers,
         [WORKLOAD_BUSY] = run_busy,
     };
     *result = (struct trial_result){0};
@@ -332,6 +360,10 @@ int trial_run(struct engine *engine, const struct address *bootstrap,
     int status = workload->kind == WORKLOAD_COMPACTION ? 0 : open_topic(&trial, error);
     if (status == 0)
         status = RUNS[workload->kind](&trial, error);
+    if (status == 0 && workload->keeps_topic) {
+        g_strlcpy(result->kept_topic, trial.topic.name, sizeof result->kept_topic);
+        trial.topic.may_exist = false;
+    }
 
     struct error leftover;
     if (clear_up(&trial, &leftover) == 0)

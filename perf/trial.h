@@ -2,9 +2,8 @@
 #pragma once
 
 #include "perf/delays.h"
-#include "perf/engine.h"
+#include "perf/scratch_topic.h"
 #include "perf/tally.h"
-#include "perf/workload.h"
 
 struct trial_result {
     struct tally tally;
@@ -14,8 +13,10 @@ struct trial_result {
     /* From when each record was due until the consumer had it, or in a busy run until it was
      * acknowledged. */
     struct delays delays;
+    char kept_topic[SCRATCH_TOPIC_NAME_BYTES]; /* or empty */
 };
 
-/* `workload` has passed workload_check. Topics and groups are removed however the run ends. */
+/* `workload` has passed workload_check. Topics and groups are removed however the run ends, but
+ * for a topic that it asks to keep. */
 int trial_run(struct engine *engine, const struct address *bootstrap,
               const struct workload *workload, struct trial_result *result, struct error *error);

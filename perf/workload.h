@@ -13,6 +13,8 @@ enum workload_kind {
     WORKLOAD_CONSUMER_GROUP, /* the same, on the consumer protocol */
     WORKLOAD_PARTITIONS,     /* time a topic from its creation until each partition took a write */
     WORKLOAD_COMPACTION,     /* fill a log with overwritten keys, and time its compaction */
+    WORKLOAD_TRANSACTIONS,   /* commit transactions of one batch as fast as the broker allows */
+    WORKLOAD_PRODUCER_IDS,   /* write each batch under a new producer id */
     WORKLOAD_BUSY,           /* time each acknowledgement, during commits and a compaction */
 };
 
@@ -39,7 +41,9 @@ struct workload {
     int64_t heartbeat_ms;
     int64_t log_bytes; /* to compact */
     int64_t writes_per_key;
+    int64_t producer_ids;
     int16_t acks;
+    bool keeps_topic;
 
     /* A run ends at whichever comes first. */
     uint64_t duration_ns;

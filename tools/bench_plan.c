@@ -12,8 +12,11 @@ enum {
     PARTITIONS = 1 << WORKLOAD_PARTITIONS,
     COMPACTION = 1 << WORKLOAD_COMPACTION,
     BUSY = 1 << WORKLOAD_BUSY,
+    TRANSACTIONS = 1 << WORKLOAD_TRANSACTIONS,
+    IDS = 1 << WORKLOAD_PRODUCER_IDS,
+    PRODUCERS = TRANSACTIONS | IDS,
     BASIC = PRODUCE | FETCH | LATENCY,
-    ALL = BASIC | COMMITS | GROUP | PARTITIONS | COMPACTION | BUSY,
+    ALL = BASIC | COMMITS | GROUP | PARTITIONS | COMPACTION | BUSY | PRODUCERS,
     DEFAULT_TIMEOUT_SECONDS = 30,
 };
 
@@ -29,17 +32,17 @@ struct shape_option {
 
 static const struct shape_option SHAPE_OPTIONS[] = {
     {"max-bytes", FIELD(max_bytes), ALL, 1, INT64_MAX, "The most that a workload writes (1G)"},
-    {"partitions", FIELD(partitions), PRODUCE | FETCH | COMMITS | GROUP | PARTITIONS, 1, 100000,
-     "Partitions of the topic"},
+    {"partitions", FIELD(partitions), PRODUCE | FETCH | COMMITS | GROUP | PARTITIONS | PRODUCERS, 1,
+     100000, "Partitions of the topic"},
     {"replicas", FIELD(replicas), ALL, 1, INT16_MAX, "Replicas of each partition (1)"},
-    {"connections", FIELD(connections), PRODUCE | FETCH | COMMITS, 1, 10000,
+    {"connections", FIELD(connections), PRODUCE | FETCH | COMMITS | PRODUCERS, 1, 10000,
      "Connections to each leader"},
     {"in-flight", FIELD(in_flight), PRODUCE | LATENCY | COMMITS | BUSY, 1, 1024,
      "Produce requests (5) or commits (1) in flight on a connection"},
-    {"record-bytes", FIELD(record_bytes), BASIC | BUSY, 0, 64 * MIB,
+    {"record-bytes", FIELD(record_bytes), BASIC | BUSY | PRODUCERS, 0, 64 * MIB,
      "A record's key and value together"},
     {"key-bytes", FIELD(key_bytes), BASIC | BUSY, 0, 64 * MIB, "A record's key; 0 for none"},
-    {"batch-bytes", FIELD(batch_bytes), PRODUCE | FETCH, 0, 64 * MIB,
+    {"batch-bytes", FIELD(batch_bytes), PRODUCE | FETCH | PRODUCERS, 0, 64 * MIB,
      "The size to fill batches to; 0 for one record"},
     {"batches-per-request", FIELD(batches_per_request), PRODUCE, 1, 100000,
      "Partitions that a produce request writes to"},
@@ -56,11 +59,13 @@ static const struct shape_option SHAPE_OPTIONS[] = {
      "The most that is written to be compacted (256M)"},
     {"writes-per-key", FIELD(writes_per_key), COMPACTION | BUSY, 2, 1000000,
      "Records for each key, on average (10)"},
+    {"ids", FIELD(producer_ids), IDS, 1, 1000000000, "Producer ids to use up (1000000)"},
 };
 
 /* The options as they were typed; NULL where they were not. */
 struct typed {
     char *duration, *acks, *timeout;
+    gboolean keep;
     char *shape[count_of(SHAPE_OPTIONS)];
 };
 
@@ -81,6 +86,8 @@ static GOptionContext *context_for(struct bench_plan *plan, struct typed *typed)
         {"timeout", 0, 0, G_OPTION_ARG_STRING, &typed->timeout,
          "How long the broker may be silent (30)", "SECONDS"},
         {"spin", 0, 0, G_OPTION_ARG_NONE, &plan->spins, "Never sleep; best with a core of its own",
+         NULL},
+        {"keep", 0, 0, G_OPTION_ARG_NONE, &typed->keep, "Leave the topic of a run that ends well",
          NULL},
         {"topic-config", 0, 0, G_OPTION_ARG_STRING_ARRAY, &plan->topic_configs,
          "A setting of the topic; may be repeated", "KEY=VALUE"},
@@ -149,6 +156,9 @@ static int settle(struct workload *workload, const struct bench_plan *plan,
     else if (typed->acks && strcmp(typed->acks, "1") != 0)
         return error_set(error, "--acks: \"%s\" is not 1 or all; only acknowledged writes count",
                          typed->acks);
+    if (workload->kind == WORKLOAD_TRANSACTIONS || workload->kind == WORKLOAD_PRODUCER_IDS)
+        workload->acks = ACKS_ALL; /* as clients insist for a producer with an id */
+    workload->keeps_topic = typed->keep;
     workload->topic_configs = plan->topic_configs;
     return workload_check(workload, error) < 0 ? error_wrap(error, "%s", workload->name) : 0;
 }

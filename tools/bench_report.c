@@ -70,6 +70,8 @@ static json_t *shape_as_json(const struct workload *workload)
         put_count(shape, "log_bytes", workload->log_bytes);
         put_count(shape, "writes_per_key", workload->writes_per_key);
     }
+    if (workload->producer_ids)
+        put_count(shape, "ids", workload->producer_ids);
     return shape;
 }
 
@@ -91,6 +93,8 @@ static json_t *result_as_json(const struct workload *workload, const struct tria
         put_real(row, "p99_us", figures.p99_us);
         put_real(row, "max_us", figures.max_us);
     }
+    if (*result->kept_topic)
+        json_object_set_new(row, "kept_topic", json_string(result->kept_topic));
     return row;
 }
 
@@ -113,6 +117,8 @@ static void print_row(struct bench_report *report, const struct workload *worklo
     bool limit = result->generator_share >= LIMITING_SHARE;
     report->generator_was_limit |= limit;
     printf("%10.0f%%%s\n", 100 * result->generator_share, limit ? " *" : "");
+    if (*result->kept_topic)
+        printf("  kept topic %s\n", result->kept_topic);
     fflush(stdout);
 }
 

@@ -9,22 +9,21 @@ import contextlib
 import os
 import shutil
 import socket
-import struct
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from comparison import admin
+from comparison.admin import HOST
 from comparison.processes import BenchError, Process, wait_until
 
-HOST = "127.0.0.1"
 TOPIC_PREFIX = "millrace-bench-"
-START_SECONDS = 120
+START_SECONDS = 600
 DELETE_SECONDS = 60
 SETTLE_SECONDS = 3
-
-# Version 0 of ApiVersions: size, key, version, correlation id, and a null client id.
-API_VERSIONS_REQUEST = struct.pack(">ihhih", 10, 18, 0, 1, -1)
+# Kafka acts on an altered setting a moment after it has answered.
+ALTER_SECONDS = 0.5
 
 # Those of kafka-server-start.sh, with a larger heap.
 JVM_FLAGS = [
@@ -56,6 +55,7 @@ SHARED_SETTINGS = {
     "group.initial.rebalance.delay.ms": "0",
     "group.consumer.assignment.interval.ms": "0",
     "log.cleaner.backoff.ms": "50",
+    "add.partitions.to.txn.retry.backoff.ms": "1",
 }
 
 # None of these is on the path of a produce or a fetch.
@@ -64,11 +64,19 @@ KAFKA_HARNESS_SETTINGS = {
     "node.id": "1",
     "controller.listener.names": "CONTROLLER",
     "offsets.topic.replication.factor": "1",
+    "transaction.state.log.replication.factor": "1",
+    "transaction.state.log.min.isr": "1",
     # After a freeze longer than the usual 9 s, the controller would fence its own broker.
     "broker.session.timeout.ms": "86400000",
     # A deleted topic's files would otherwise stay for a minute, and be written back meanwhile.
     "log.segment.delete.delay.ms": "250",
     "log.initial.task.delay.ms": "250",
+}
+
+# A killed Kafka may not come back until its old session has run out. That is no part of recovery.
+KAFKA_RECOVERY_SETTINGS = {
+    "broker.session.timeout.ms": "1000",
+    "broker.heartbeat.interval.ms": "200",
 }
 
 
@@ -91,8 +99,11 @@ class Broker(abc.ABC):
         folder.mkdir()
 
     @abc.abstractmethod
-    def prepare(self) -> list[str]:
-        """Chooses the port, readies an empty data folder, and returns the command to run."""
+    def prepare(self) -> None:
+        """Chooses the port, and readies an empty data folder."""
+
+    @abc.abstractmethod
+    def command(self, recovering: bool) -> list[str]: ...
 
     @property
     def process(self) -> Process:
@@ -103,27 +114,41 @@ class Broker(abc.ABC):
             raise BenchError(f"{self.name} ended with status {status}:\n{tail}")
         return self.started
 
-    def start(self) -> float:
-        """Starts afresh, and returns the seconds from exec to the first answer."""
-        self.stop()
-        command = self.prepare()
+    def launch(self, command: list[str], is_ready: Callable[[], bool], pause: float) -> float:
+        """Returns the seconds from exec until it is ready."""
         with self.log.open("wb") as log:
             began = time.monotonic()
             self.started = Process(command, self.core, log)
-        if not wait_until(self.answers, START_SECONDS, pause=0.001):
-            raise BenchError(f"{self.name} did not answer within {START_SECONDS} s of its start")
+        if not wait_until(lambda: bool(self.process) and is_ready(), START_SECONDS, pause):
+            raise BenchError(f"{self.name} was not ready within {START_SECONDS} s of its start")
         return time.monotonic() - began
 
-    def answers(self) -> bool:
-        assert self.process
-        try:
-            with socket.create_connection((HOST, self.port), timeout=START_SECONDS) as connection:
-                connection.sendall(API_VERSIONS_REQUEST)
-                start = connection.recv(8, socket.MSG_WAITALL)
-                # A socket can connect to itself on a port where nothing listens yet.
-                return start[4:] == API_VERSIONS_REQUEST[8:12]
-        except OSError:
-            return False
+    def start(self) -> float:
+        """Starts afresh, and returns the seconds from exec to the first answer."""
+        self.stop()
+        self.prepare()
+        return self.launch(self.command(False), lambda: admin.answers(self.port), pause=0.001)
+
+    def recover(self, topic: str, partitions: int, records: int) -> float:
+        """Kills it, and returns the seconds from exec until it serves all of the topic again."""
+
+        def is_serving() -> bool:
+            found = admin.count_records(self.port, topic, partitions)
+            if found is not None and found < records:
+                raise BenchError(f"{self.name} came back with {found} of {records} records")
+            return found is not None
+
+        self.process.kill()
+        return self.launch(self.command(True), is_serving, pause=0.02)
+
+    def delete_topic(self, topic: str) -> None:
+        if not admin.delete_topic(self.port, topic):
+            raise BenchError(f"{self.name} did not delete {topic}")
+
+    @contextlib.contextmanager
+    def flushing(self, wanted: bool) -> Iterator[None]:
+        """If wanted, acks=all means on disk meanwhile, as it does in Millrace anyway."""
+        yield
 
     def stop(self) -> None:
         if self.started:
@@ -167,8 +192,10 @@ class Millrace(Broker):
         self.program = program
         self.overrides = overrides
 
-    def prepare(self) -> list[str]:
+    def prepare(self) -> None:
         [self.port] = free_ports(1)
+
+    def command(self, recovering: bool) -> list[str]:
         settings = [f"listeners=PLAINTEXT://{HOST}:{self.port}", f"log.dirs={self.data}"]
         settings += [f"{key}={value}" for key, value in SHARED_SETTINGS.items()]
         command = [str(self.program)]
@@ -185,24 +212,46 @@ class Kafka(Broker):
         self.java = ["java", f"-Djava.io.tmpdir={self.folder}", "-cp", f"{jars}/*"]
         self.properties = self.folder / "server.properties"
         self.formatted = self.folder / "formatted"
+        self.controller_port = 0
 
-    def prepare(self) -> list[str]:
-        self.port, controller_port = free_ports(2)
+    def prepare(self) -> None:
+        self.port, self.controller_port = free_ports(2)
+        if not self.formatted.exists():
+            self.write_properties({})
+            self.format()
+        shutil.copytree(self.formatted, self.data)
+
+    def command(self, recovering: bool) -> list[str]:
+        self.write_properties(KAFKA_RECOVERY_SETTINGS if recovering else {})
+        return [*self.java, *JVM_FLAGS, "kafka.Kafka", str(self.properties)]
+
+    def write_properties(self, further: dict[str, str]) -> None:
         client = f"PLAINTEXT://{HOST}:{self.port}"
         settings = {
             **SHARED_SETTINGS,
             **KAFKA_HARNESS_SETTINGS,
             **KAFKA_CONFIGURATIONS[self.configuration],
-            "listeners": f"{client},CONTROLLER://{HOST}:{controller_port}",
+            **further,
+            "listeners": f"{client},CONTROLLER://{HOST}:{self.controller_port}",
             "advertised.listeners": client,
-            "controller.quorum.voters": f"1@{HOST}:{controller_port}",
+            "controller.quorum.voters": f"1@{HOST}:{self.controller_port}",
             "log.dirs": str(self.data),
         }
         self.properties.write_text("".join(f"{key}={value}\n" for key, value in settings.items()))
-        if not self.formatted.exists():
-            self.format()
-        shutil.copytree(self.formatted, self.data)
-        return [*self.java, *JVM_FLAGS, "kafka.Kafka", str(self.properties)]
+
+    @contextlib.contextmanager
+    def flushing(self, wanted: bool) -> Iterator[None]:
+        """As a default for all topics, so that it holds for the coordinators' too."""
+        if wanted:
+            self.flush_every("1")
+        yield
+        if wanted:
+            self.flush_every(None)
+
+    def flush_every(self, messages: str | None) -> None:
+        if not admin.set_default(self.port, "log.flush.interval.messages", messages):
+            raise BenchError(f"{self.name} refused to alter log.flush.interval.messages")
+        time.sleep(ALTER_SECONDS)
 
     def format(self) -> None:
         tool = [*self.java, "-XX:TieredStopAtLevel=1", "kafka.tools.StorageTool", "format"]

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from comparison.brokers import Broker, Kafka, Millrace
 from comparison.generator import Generator, Run, Sample
-from comparison.rows import STARTING, TIE, Figure, Row, number
+from comparison.rows import RECOVERY, STARTING, TIE, Figure, Row, number
 
 IDLE_SECONDS = 1
 # Kafka is still warming while its JIT compiler takes more than this share of a run.
@@ -20,6 +20,7 @@ WARMING_OPTIONS = {
     # At the usual rate, the path of a waiting fetch would take minutes to be compiled.
     "latency": ["--rate=5000"],
     "commits": ["--duration=6"],
+    "transactions": ["--duration=6"],
     "partitions": ["--partitions=250"],
     # Most of a full run goes on making its topic, which `partitions` warms.
     "group-classic": ["--partitions=100"],
@@ -28,11 +29,12 @@ WARMING_OPTIONS = {
     "busy-p99": ["--log-bytes=64M"],
 }
 # A run of these takes many seconds, so only the better Kafka of one run each is measured further.
-LONG_WORKLOADS = {"group-classic", "group-consumer", "partitions", "compaction", "busy-p99"}
+LONG_LATER_WORKLOADS = {"group-classic", "group-consumer", "partitions", "compaction", "busy-p99"}
+LONG_WORKLOADS = {"durable-keyed", "durable-batched", *LONG_LATER_WORKLOADS}
 # Their claim on the time for further warming, beside that of another workload.
 LONG_WORKLOAD_CLAIM = 0.1
-# These are warmed and measured after the others, which so never meet __consumer_offsets.
-LATER_WORKLOADS = {"commits", *LONG_WORKLOADS}
+# These are warmed and measured after the others, which so never meet an internal topic.
+LATER_WORKLOADS = {"transactions", "durable-transactions", "commits", *LONG_LATER_WORKLOADS}
 LATER_WARMING_SHARE = 0.4
 
 
@@ -78,9 +80,20 @@ class Comparison:
                 broker.start()
                 broker.rest()
 
+        recovery = groups.pop(RECOVERY, None)
         later = {name: groups.pop(name) for name in list(groups) if name in LATER_WORKLOADS}
         self.measure_stage(groups, self.warm_seconds)
         self.measure_stage(later, self.warm_seconds * (LATER_WARMING_SHARE if groups else 1))
+        if recovery:
+            self.measure_recovery(recovery)
+
+    def measure_recovery(self, rows: list[Row]) -> None:
+        """Last, since it ends the warm JVMs. Kafka's one-core settings play no part in a start."""
+        progress(RECOVERY)
+        kafkas = dict.fromkeys(self.kafkas[:1], True)
+        for broker in [self.millrace, *self.kafkas]:
+            broker.stop()
+        self.alternate(rows, kafkas, self.generator.measure_recovery)
 
     def measure_stage(self, groups: dict[str, list[Row]], warm_seconds: float) -> None:
         if self.kafkas and groups:
@@ -123,7 +136,8 @@ class Comparison:
     def warming_run(self, kafka: Kafka, rows: list[Row], earlier: list[Sample]) -> bool:
         """Adds a run to `earlier`, and returns whether Kafka is warm."""
         before, began = kafka.compiler_seconds(), time.monotonic()
-        sample = report(kafka, rows, self.generator.measure(kafka, rows[0].workload), "warming")
+        sample = self.generator.measure(kafka, rows[0].workload, in_full=False)
+        report(kafka, rows, sample, "warming")
         compiling = kafka.compiler_seconds() - before > COMPILING_SHARE * (time.monotonic() - began)
         level = (
             all(row.advantage(sample[row.key], row.best(earlier)) <= TIE for row in rows)

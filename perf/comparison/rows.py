@@ -8,6 +8,7 @@ from comparison.generator import Sample
 
 # The rows that come from starting a broker, not from a workload.
 STARTING = "starting"
+RECOVERY = "recovery"
 TIE = 1.05
 GENERATOR_LIMIT = 0.9
 
@@ -37,6 +38,12 @@ ROWS = [
     Row("fetch-bulk", "fetch-bulk", "mib_per_second", "MiB/s"),
     Row("p50", "latency", "p50_us", "µs", lower_is_better=True),
     Row("p99", "latency", "p99_us", "µs", lower_is_better=True),
+    Row("durable-keyed", "durable-keyed", "mib_per_second", "MiB/s"),
+    Row("durable-batched", "durable-batched", "mib_per_second", "MiB/s"),
+    Row("durable-p50", "durable-latency", "p50_us", "µs", lower_is_better=True),
+    Row("durable-p99", "durable-latency", "p99_us", "µs", lower_is_better=True),
+    Row("transactions", "transactions", "requests_per_second", "transactions/s"),
+    Row("durable-transactions", "durable-transactions", "requests_per_second", "transactions/s"),
     Row("commits", "commits", "requests_per_second", "commits/s"),
     Row("group-classic", "group-classic", "elapsed_ms", "ms", lower_is_better=True),
     Row("group-consumer", "group-consumer", "elapsed_ms", "ms", lower_is_better=True),
@@ -45,6 +52,7 @@ ROWS = [
     Row("busy-p99", "busy-p99", "p99_us", "µs", lower_is_better=True),
     Row("start", STARTING, "start_ms", "ms", lower_is_better=True),
     Row("memory", STARTING, "memory_mib", "MiB", lower_is_better=True),
+    Row("recovery", RECOVERY, "recovery_ms", "ms", lower_is_better=True),
 ]
 
 
@@ -80,7 +88,7 @@ def cells_of(row: Row, ours: Figure, kafka: Figure) -> list[str]:
         f"{share:.0%}{'*' if share >= GENERATOR_LIMIT else ''}"
         for share in (ours.generator_cpu, kafka.generator_cpu)
     ]
-    generator = "" if row.workload == STARTING else ", ".join(shares)
+    generator = "" if row.workload in (STARTING, RECOVERY) else ", ".join(shares)
     return [
         row.name,
         row.unit,
