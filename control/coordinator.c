@@ -182,8 +182,10 @@ void coordinator_resign(struct coordinator *coordinator)
 {
     coordinator->resigned = true;
     release_waiters(coordinator);
-    for (int32_t i = 0; i < coordinator->shard_count; i++)
+    for (int32_t i = 0; i < coordinator->shard_count; i++) {
         shard_unload(&coordinator->shards[i], SHARD_AWAY);
+        shard_hurry(&coordinator->shards[i]);
+    }
 }
 
 void coordinator_settle(struct coordinator *coordinator, void (*done)(void *context), void *context)
@@ -196,8 +198,10 @@ void coordinator_settle(struct coordinator *coordinator, void (*done)(void *cont
 void coordinator_free(struct coordinator *coordinator)
 {
     require(coordinator->resigned && is_idle(coordinator));
-    for (int32_t i = 0; i < coordinator->shard_count; i++)
+    for (int32_t i = 0; i < coordinator->shard_count; i++) {
         timer_stop(&coordinator->broker->timers, &coordinator->shards[i].append_timer);
+        timer_stop(&coordinator->broker->timers, &coordinator->shards[i].lazy_timer);
+    }
     if (coordinator->topic)
         topic_release(coordinator->topic);
     records_scanner_free(coordinator->scanner);

@@ -75,6 +75,23 @@ bool coordinator_is_behind(const struct coordinator *coordinator);
 uint64_t shard_write(struct shard *shard, const struct wire_record *record, const void *key,
                      const void *value);
 
+/* The same, but it starts no append for a tenth of a second. It leaves with the next shard_write,
+ * with anything that waits for it, or at a stop. */
+uint64_t shard_write_lazily(struct shard *shard, const struct wire_record *record, const void *key,
+                            const void *value);
+
+bool shard_is_flushed(const struct shard *shard, uint64_t mark);
+
+struct shard_waiter {
+    /* It may write and wait again. If `failed`, the shard is about to be unloaded. */
+    void (*flushed)(struct shard_waiter *waiter, bool failed);
+    struct list link; /* list_remove cancels */
+};
+
+/* Calls back once the log is on disk up to `mark`: at once if it is, else by mark and then in the
+ * order of asking. After coordinator_resign that may be later than `unload`, unless cancelled. */
+void shard_await(struct shard *shard, uint64_t mark, struct shard_waiter *waiter);
+
 /* How much of one go is sure to be atomic, once there are shards. */
 size_t coordinator_atomic_bytes(const struct coordinator *coordinator);
 

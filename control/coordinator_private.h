@@ -34,7 +34,8 @@ struct shard {
     struct batch_builder builder; /* the records of the last one, until it is sealed */
     uint8_t *flying;
     uint64_t last_mark;
-    struct timer append_timer;
+    struct timer append_timer, lazy_timer;
+    bool is_failing; /* while those who waited hear of a failed append */
 };
 
 struct coordinator {
@@ -77,6 +78,9 @@ void shard_load(struct shard *shard);
 
 /* After a failure, with nothing in flight: unloads, and loads again, then or later. */
 void shard_start_over(struct shard *shard);
+
+/* Has all that is written leave soon, lazy or not. */
+void shard_hurry(struct shard *shard);
 
 /* Has the next write start a new batch, if this one is large. */
 void shard_begin_go(struct shard *shard);

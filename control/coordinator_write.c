@@ -13,15 +13,19 @@ enum { FULL_BATCH_BYTES = MIB, MOST_RECORD_BYTES = 512 * MIB, MOST_UNFLUSHED_BYT
 /* A worker counts a reply only once it is sent, and a short request can ask for a long one. */
 enum { LARGE_REPLY_BYTES = 64 * KIB, MOST_HELD_BYTES = 64 * MIB };
 
+#define LAZY_NS (100 * MILLISECOND_NS)
+
 struct append {
     struct list link;
     uint64_t mark;
     uint8_t *batch; /* NULL while it is gathering */
-    struct list holds;
+    bool is_due;    /* else it has only lazy records, and nobody waits for them */
+    struct list waiters;
 };
 
 /* Both are in the request's arena. */
 struct held_reply {
+    struct coordinator *coordinator;
     struct request *request;
     coordinator_refusal *refuse;
     size_t bytes;
@@ -30,7 +34,7 @@ struct held_reply {
 };
 
 struct hold {
-    struct list link;
+    struct shard_waiter waiter;
     struct held_reply *reply;
 };
 
@@ -76,25 +80,31 @@ void shard_begin_go(struct shard *shard)
         seal(shard);
 }
 
-static void let_go(struct coordinator *coordinator, struct held_reply *reply)
+static void let_go(struct held_reply *reply)
 {
     if (--reply->hold_count > 0)
         return;
-    coordinator->held_reply_bytes -= reply->bytes;
+    reply->coordinator->held_reply_bytes -= reply->bytes;
     if (reply->failed)
         reply->refuse(reply->request, ERR_NOT_COORDINATOR);
     else
         request_send_held_reply(reply->request);
 }
 
+static void end_hold(struct shard_waiter *waiter, bool failed)
+{
+    struct held_reply *reply = container_of(waiter, struct hold, waiter)->reply;
+    reply->failed |= failed;
+    let_go(reply);
+}
+
 static void end_append(struct shard *shard, bool failed)
 {
     struct append *append = list_pop(&shard->appends, struct append, link);
     shard->coordinator->unflushed_bytes -= batch_size(append->batch);
-    for (struct hold *hold; (hold = list_pop(&append->holds, struct hold, link));) {
-        hold->reply->failed |= failed;
-        let_go(shard->coordinator, hold->reply);
-    }
+    for (struct shard_waiter *waiter;
+         (waiter = list_pop(&append->waiters, struct shard_waiter, link));)
+        waiter->flushed(waiter, failed);
     free(append->batch);
     free(append);
 }
@@ -112,7 +122,7 @@ static void append_returned(struct operation *operation);
 static void send_next(struct shard *shard)
 {
     struct append *append = first_append(shard);
-    if (!append || shard->lent_topic)
+    if (!append || shard->lent_topic || !(append->is_due || append != last_append(shard)))
         return;
     if (!append->batch)
         seal(shard);
@@ -126,9 +136,12 @@ static void fail(struct shard *shard)
     log_limited(&shard->coordinator->lines, "cannot append to %s-%d: %s; loading it again",
                 shard->coordinator->owner->topic, shard->index,
                 kafka_error_name(shard->operation.error));
-    seal(shard);
-    while (first_append(shard))
+    shard->is_failing = true;
+    while (first_append(shard)) {
+        seal(shard);
         end_append(shard, true);
+    }
+    shard->is_failing = false;
     if (shard->phase == SHARD_SERVING)
         shard_start_over(shard);
 }
@@ -153,6 +166,26 @@ static void end_turn(struct timer *timer)
     send_next(shard);
 }
 
+static void make_due(struct shard *shard, struct append *append)
+{
+    append->is_due = true;
+    if (!timer_is_running(&shard->append_timer)) {
+        shard->append_timer.expired = end_turn;
+        timer_start(&shard->coordinator->broker->timers, &shard->append_timer, AT_END_OF_TURN);
+    }
+}
+
+void shard_hurry(struct shard *shard)
+{
+    if (first_append(shard))
+        make_due(shard, last_append(shard));
+}
+
+static void end_laziness(struct timer *timer)
+{
+    shard_hurry(container_of(timer, struct shard, lazy_timer));
+}
+
 /* The bytes of an output in one piece. If that takes a copy, it is `*copy`, for free. */
 static const uint8_t *flatten(struct output *output, uint8_t **copy)
 {
@@ -173,20 +206,16 @@ static void gather(struct shard *shard, const struct batch_record *record)
     if (shard->builder.record_count == 0) {
         struct append *append = memory_new(struct append);
         append->mark = ++shard->last_mark;
-        list_init(&append->holds);
+        list_init(&append->waiters);
         list_append(&shard->appends, &append->link);
     }
     uint32_t length_before = shard->builder.length;
     batch_builder_add(&shard->builder, record);
     coordinator->unflushed_bytes += shard->builder.length - length_before;
-    if (!timer_is_running(&shard->append_timer)) {
-        shard->append_timer.expired = end_turn;
-        timer_start(&coordinator->broker->timers, &shard->append_timer, AT_END_OF_TURN);
-    }
 }
 
-uint64_t shard_write(struct shard *shard, const struct wire_record *record, const void *key,
-                     const void *value)
+static uint64_t add_record(struct shard *shard, const struct wire_record *record, const void *key,
+                           const void *value)
 {
     enum { MOST_FRAMING_BYTES = BATCH_HEADER_BYTES + 32 };
     require(shard->phase == SHARD_SERVING);
@@ -214,6 +243,25 @@ uint64_t shard_write(struct shard *shard, const struct wire_record *record, cons
     return shard->last_mark;
 }
 
+uint64_t shard_write(struct shard *shard, const struct wire_record *record, const void *key,
+                     const void *value)
+{
+    uint64_t mark = add_record(shard, record, key, value);
+    shard_hurry(shard);
+    return mark;
+}
+
+uint64_t shard_write_lazily(struct shard *shard, const struct wire_record *record, const void *key,
+                            const void *value)
+{
+    if (!timer_is_running(&shard->lazy_timer)) {
+        shard->lazy_timer.expired = end_laziness;
+        timer_start(&shard->coordinator->broker->timers, &shard->lazy_timer,
+                    clock_now_ns() + LAZY_NS);
+    }
+    return add_record(shard, record, key, value);
+}
+
 /* The last append up to `mark` that is not on disk yet, or NULL. */
 static struct append *awaited_append(const struct shard *shard, uint64_t mark)
 {
@@ -226,8 +274,25 @@ static struct append *awaited_append(const struct shard *shard, uint64_t mark)
     return NULL;
 }
 
+bool shard_is_flushed(const struct shard *shard, uint64_t mark)
+{
+    const struct append *first = first_append(shard);
+    return !shard->is_failing && (!first || first->mark > mark);
+}
+
+void shard_await(struct shard *shard, uint64_t mark, struct shard_waiter *waiter)
+{
+    struct append *append = awaited_append(shard, mark);
+    if (!append) {
+        waiter->flushed(waiter, shard->is_failing);
+        return;
+    }
+    list_append(&append->waiters, &waiter->link);
+    make_due(shard, append);
+}
+
 /* Sends the response once each of these shards is on disk up to `mark`. */
-static void reply_after(struct coordinator *coordinator, const struct shard *shards, int32_t count,
+static void reply_after(struct coordinator *coordinator, struct shard *shards, int32_t count,
                         uint64_t mark, struct request *request, const void *response,
                         coordinator_refusal *refuse)
 {
@@ -235,22 +300,21 @@ static void reply_after(struct coordinator *coordinator, const struct shard *sha
     size_t bytes = request->arena.heap_bytes + output_memory_bytes(&request->encoded);
     bool has_room = bytes < LARGE_REPLY_BYTES || coordinator->held_reply_bytes < MOST_HELD_BYTES;
     struct held_reply *reply = arena_array(&request->arena, struct held_reply, 1);
-    *reply = (struct held_reply){request, refuse, bytes, .hold_count = 1};
+    *reply = (struct held_reply){coordinator, request, refuse, bytes, .hold_count = 1};
     for (int32_t i = 0; i < count; i++) {
-        struct append *append = awaited_append(&shards[i], mark);
-        if (!append)
+        if (shard_is_flushed(&shards[i], mark))
             continue;
         if (!has_room) {
             refuse(request, ERR_COORDINATOR_NOT_AVAILABLE);
             return;
         }
         struct hold *hold = arena_array(&request->arena, struct hold, 1);
-        hold->reply = reply;
+        *hold = (struct hold){{.flushed = end_hold}, reply};
         reply->hold_count++;
-        list_append(&append->holds, &hold->link);
+        shard_await(&shards[i], mark, &hold->waiter);
     }
     coordinator->held_reply_bytes += bytes;
-    let_go(coordinator, reply);
+    let_go(reply);
 }
 
 void shard_reply(struct shard *shard, uint64_t mark, struct request *request, const void *response,
