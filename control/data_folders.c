@@ -3,6 +3,8 @@
  */
 #include "control/data_folders.h"
 
+#include <mntent.h>
+
 #include "common/parallel.h"
 #include "control/store.h"
 
@@ -47,6 +49,43 @@ static int check_paths(const struct settings *settings, struct error *error)
                                  "the other; list folders that are apart",
                                  written[j], written[i]);
     }
+    return 0;
+}
+
+/* The longest mount point in a table such as /etc/fstab that `path` is under, for g_free. */
+static char *mount_point_of(const char *path, const char *table_path)
+{
+    char *longest = g_strdup("");
+    FILE *table = setmntent(table_path, "re");
+    for (const struct mntent *entry; table && (entry = getmntent(table));) {
+        g_autofree char *point =
+            g_path_is_absolute(entry->mnt_dir) ? g_canonicalize_filename(entry->mnt_dir, NULL) : NULL;
+        if (point && is_within(path, point) && strlen(point) > strlen(longest)) {
+            g_free(longest);
+            longest = g_steal_pointer(&point);
+        }
+    }
+    if (table)
+        endmntent(table);
+    return longest;
+}
+
+/* Nothing in an empty mount point tells it from a folder for a first start. */
+static int check_new(const struct folder *folder, const struct settings *settings,
+                     struct error *error)
+{
+    if (!settings->create_data_folders)
+        return error_set(error,
+                         "the data folder %s is missing or empty; mount its disk, or set "
+                         "auto.create.log.dirs.enable=true to begin a new one there",
+                         folder->path);
+    g_autofree char *planned = mount_point_of(folder->path, _PATH_MNTTAB);
+    g_autofree char *mounted = mount_point_of(folder->path, "/proc/self/mounts");
+    if (strlen(planned) > strlen(mounted))
+        return error_set(error,
+                         "the data folder %s is missing or empty, and %s is in " _PATH_MNTTAB
+                         " but not mounted; mount it",
+                         folder->path, planned);
     return 0;
 }
 
@@ -117,7 +156,7 @@ int data_folders_open(struct broker *broker, struct error *error)
     for (int i = 0; i < settings->data_folder_count; i++) {
         struct folder *folder = broker->folders[i] =
             folder_open(settings->data_folders[i], settings->node_id, error);
-        if (!folder)
+        if (!folder || (folder->is_new && check_new(folder, settings, error) < 0))
             return -1;
         for (int j = 0; j < i; j++)
             if (check_pair(broker->folders[j], folder, error) < 0)
@@ -197,15 +236,18 @@ int data_folders_expect(const struct broker *broker, struct uuid id, const char 
     return -1;
 }
 
-static int flush_one(void *folders, int item, struct error *error)
+static int flush_one(void *context, int item, struct error *error)
 {
-    return folder_flush(((struct folder **)folders)[item], error);
+    const struct broker *broker = context;
+    int result = folder_flush(broker->folders[item], error);
+    if (broker->folders[item]->failed && broker->dataplane)
+        broker->dataplane->failed_folders[item] = true;
+    return result;
 }
 
 int data_folders_flush(const struct broker *broker, struct error *error)
 {
-    return parallel_for(broker->settings->data_folder_count, flush_one, (void *)broker->folders,
-                        error);
+    return parallel_for(broker->settings->data_folder_count, flush_one, (void *)broker, error);
 }
 
 void data_folders_close(struct broker *broker)

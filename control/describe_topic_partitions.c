@@ -6,6 +6,7 @@
 #include "control/apis.h"
 #include "control/permissions.h"
 #include "control/topics.h"
+#include "dataplane/partition.h"
 
 struct page {
     struct request *request;
@@ -69,13 +70,16 @@ static void add_topic(struct page *page, struct wire_string name, int32_t first_
     int32_t count = least(left, page->room);
     struct describe_topic_partitions_response_partition *partitions = arena_array(
         &page->request->arena, struct describe_topic_partitions_response_partition, count);
-    for (int32_t i = 0; i < count; i++)
+    for (int32_t i = 0; i < count; i++) {
+        bool offline = topic->placements[first_index + i].partition->offline;
         partitions[i] = (struct describe_topic_partitions_response_partition){
             .index = first_index + i,
-            .leader_id = page->node_id,
+            .leader_id = offline ? -1 : page->node_id,
             .leader_epoch = topic->placements[first_index + i].leader_epoch,
             .replica_nodes = {&page->node_id, 1},
-            .isr_nodes = {&page->node_id, 1}};
+            .isr_nodes = {&page->node_id, !offline},
+            .offline_replicas = {&page->node_id, offline}};
+    }
     answer->topic_id = topic->id;
     answer->is_internal = topic->internal;
     answer->partitions =

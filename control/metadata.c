@@ -8,6 +8,7 @@
 #include "control/permissions.h"
 #include "control/tally.h"
 #include "control/topics.h"
+#include "dataplane/partition.h"
 
 enum {
     FIRST_VERSION_WITH_NULL_FOR_ALL = 1,
@@ -28,13 +29,17 @@ static void describe(struct enquiry *enquiry, const struct topic *topic,
     int32_t count = topic->partition_count;
     struct metadata_response_partition *partitions =
         arena_array(&enquiry->request->arena, struct metadata_response_partition, count);
-    for (int32_t i = 0; i < count; i++)
-        partitions[i] =
-            (struct metadata_response_partition){.index = i,
-                                                 .leader_id = enquiry->node_id,
-                                                 .leader_epoch = topic->placements[i].leader_epoch,
-                                                 .replica_nodes = {&enquiry->node_id, 1},
-                                                 .isr_nodes = {&enquiry->node_id, 1}};
+    for (int32_t i = 0; i < count; i++) {
+        bool offline = topic->placements[i].partition->offline;
+        partitions[i] = (struct metadata_response_partition){
+            .error_code = offline ? ERR_LEADER_NOT_AVAILABLE : ERR_NONE,
+            .index = i,
+            .leader_id = offline ? -1 : enquiry->node_id,
+            .leader_epoch = topic->placements[i].leader_epoch,
+            .replica_nodes = {&enquiry->node_id, 1},
+            .isr_nodes = {&enquiry->node_id, !offline},
+            .offline_replicas = {&enquiry->node_id, offline}};
+    }
     answer->error_code = ERR_NONE;
     answer->name = topic->key;
     answer->topic_id = topic->id;

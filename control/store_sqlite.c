@@ -2,6 +2,9 @@
  *
  * It uses a rollback journal, so that what is committed is in that one file, and reading it writes
  * nothing. SQLite checks its own structure but not our bytes, so each record has a checksum.
+ *
+ * The journal's file stays between commits, and both files hold blocks beyond their ends, so that a
+ * start or the deletion of a topic can commit on a full disk.
  */
 #include "control/store.h"
 
@@ -9,6 +12,7 @@
 #include <fcntl.h>
 #include <glib.h>
 #include <sqlite3.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/checksum.h"
@@ -19,6 +23,9 @@ struct store {
     sqlite3 *database;
     char *path;
 };
+
+static const char options[] =
+    "PRAGMA synchronous = EXTRA; PRAGMA journal_mode = PERSIST; PRAGMA temp_store = MEMORY";
 
 static const char schema[] =
     "BEGIN;"
@@ -173,6 +180,29 @@ static int64_t apply(struct store *store, const struct store_transaction *transa
     return execute(store, "COMMIT", error) < 0 ? -1 : revision;
 }
 
+/* Where this fails, the next commit finds out whether there is room. */
+static void reserve(const char *path, off_t bytes)
+{
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, bytes);
+    close(fd);
+}
+
+/* Enough to write every record anew. Closing the file would drop SQLite's lock, if it held one. */
+static void reserve_room(const struct store *store)
+{
+    enum { SPARE_BYTES = 64 * KIB, SPARE_DIVISOR = 4 };
+    struct stat status;
+    if (stat(store->path, &status) < 0)
+        return;
+    off_t bytes = status.st_size + status.st_size / SPARE_DIVISOR + SPARE_BYTES;
+    g_autofree char *journal = g_strconcat(store->path, "-journal", NULL);
+    reserve(journal, bytes);
+    reserve(store->path, bytes);
+}
+
 int64_t store_commit(struct store *store, const struct store_transaction *transaction,
                      struct error *error)
 {
@@ -182,6 +212,8 @@ int64_t store_commit(struct store *store, const struct store_transaction *transa
     /* This fails when SQLite has already rolled back, and otherwise the next BEGIN reports it. */
     if (revision <= 0)
         sqlite3_exec(store->database, "ROLLBACK", NULL, NULL, NULL);
+    else
+        reserve_room(store);
     return revision;
 }
 
@@ -216,7 +248,7 @@ static struct store *connect_to(const char *path, int (*first)(struct store *, s
     int result = sqlite3_open_v2(path, &store->database, SQLITE_OPEN_READWRITE, NULL) ||
                          sqlite3_busy_timeout(store->database, BUSY_TIMEOUT_MS)
                      ? failed(store, error)
-                     : execute(store, "PRAGMA synchronous = EXTRA", error);
+                     : execute(store, options, error);
     if (result == 0 && first(store, error) == 0)
         return store;
     store_close(store);

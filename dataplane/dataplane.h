@@ -8,7 +8,7 @@
 #include "dataplane/worker.h"
 
 struct dataplane {
-    /* None of it changes while workers run. */
+    /* None of these changes while workers run. */
     const struct settings *settings;
     const struct handlers *handlers;
     struct port *port;
@@ -16,6 +16,9 @@ struct dataplane {
     int worker_count; /* and the index of the control thread's mailbox */
     struct worker *workers[SETTINGS_MAX_WORKERS];
     struct mailbox *mailboxes[SETTINGS_MAX_WORKERS + 1];
+
+    /* By their place in log.dirs. Any thread may set and read these. */
+    atomic_bool failed_folders[SETTINGS_MAX_DATA_FOLDERS];
 };
 
 static inline int dataplane_control_index(const struct dataplane *dataplane)

@@ -66,13 +66,32 @@ static GHashTable *wanted_partitions(const struct request *request)
     return wanted;
 }
 
-/* Those of a topic's partitions that are in one folder, and flagged unless `flags` is NULL. */
+static bool has_offline_partition(const struct topic *topic, int folder)
+{
+    for (int32_t i = 0; i < topic->partition_count; i++)
+        if (topic->placements[i].folder == folder && topic->placements[i].partition->offline)
+            return true;
+    return false;
+}
+
+/* The protocol has an error for a folder, and none for a partition. */
+static bool has_failed(const struct request *request, int folder)
+{
+    bool failed = request->worker->dataplane->failed_folders[folder];
+    for (int i = 0; i < request->catalog->topic_count && !failed; i++)
+        failed = has_offline_partition(request->catalog->topics[i], folder);
+    return failed;
+}
+
+/* Those of a topic's partitions that serve from one folder, and are flagged unless `flags` is NULL.
+ */
 static struct describe_log_dirs_response_partition_array
 ask_partitions(struct fan_out *fan_out, const struct topic *topic, const bool *flags, int folder)
 {
     g_autoptr(GArray) found = g_array_new(false, false, sizeof(int32_t));
     for (int32_t i = 0; i < topic->partition_count; i++)
-        if (topic->placements[i].folder == folder && (!flags || flags[i]))
+        if (topic->placements[i].folder == folder && (!flags || flags[i]) &&
+            !topic->placements[i].partition->offline)
             g_array_append_val(found, i);
     struct describe_log_dirs_response_partition *answers = arena_array(
         &fan_out->request->arena, struct describe_log_dirs_response_partition, found->len);
@@ -121,6 +140,7 @@ void describe_log_dirs_handle(struct request *request)
         g_autofree char *path = g_canonicalize_filename(settings->data_folders[i], NULL);
         folders[i] = describe_log_dirs_response_folder_defaults();
         folders[i].log_dir = wire_string_from(arena_printf(&request->arena, "%s", path));
+        folders[i].error_code = has_failed(request, i) ? ERR_KAFKA_STORAGE_ERROR : ERR_NONE;
         folders[i].topics = ask_topics(census->fan_out, wanted, i);
     }
     /* The job's end releases the hold that the fan-out began with. */

@@ -42,6 +42,7 @@ struct partition {
     int references;  /* from the versions of its topic; the control thread counts them */
     struct log *log; /* the control thread's to set and to close while it is not attached */
     struct worker *worker;
+    atomic_bool offline; /* as its log is; any thread may read this */
     bool serving;
     bool held; /* by the first of `paused` */
     int32_t leader_epoch;

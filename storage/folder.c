@@ -154,7 +154,7 @@ static int adopt(struct folder *folder, struct error *error)
     return folder_flush(folder, error);
 }
 
-static int write_draft(const struct folder *folder, const char *text, struct error *error)
+static int write_draft(struct folder *folder, const char *text, struct error *error)
 {
     g_autofree char *path = path_in(folder, draft_name);
     int fd = disk_open(path, DISK_EMPTIED);
@@ -347,21 +347,6 @@ int folder_remove_empty_partition(const struct folder *folder, const char *topic
     return error_from_errno(error, "cannot remove %s", path);
 }
 
-int folder_discard_partition(const struct folder *folder, const char *topic, int32_t partition,
-                             struct error *error)
-{
-    g_autofree char *path = folder_partition_path(folder, topic, partition);
-    if (access(path, F_OK) < 0 && errno == ENOENT)
-        return 0;
-    g_autofree char *trash = path_in(folder, trash_name);
-    if (disk_make_folder(trash) < 0 && errno != EEXIST)
-        return error_from_errno(error, "cannot make the folder %s", trash);
-    g_autofree char *target = g_build_filename(trash, uuid_format(uuid_random()).text, NULL);
-    return disk_rename(path, target) < 0
-               ? error_from_errno(error, "cannot move %s to the trash", path)
-               : 0;
-}
-
 static int remove_with_files(const char *path, struct error *error)
 {
     g_autoptr(GPtrArray) names = list_names(path, error);
@@ -371,6 +356,21 @@ static int remove_with_files(const char *path, struct error *error)
         if (remove_file(path, names->pdata[i], error) < 0)
             return -1;
     return rmdir(path) < 0 ? error_from_errno(error, "cannot remove %s", path) : 0;
+}
+
+int folder_discard_partition(const struct folder *folder, const char *topic, int32_t partition,
+                             struct error *error)
+{
+    g_autofree char *path = folder_partition_path(folder, topic, partition);
+    if (access(path, F_OK) < 0 && errno == ENOENT)
+        return 0;
+    g_autofree char *trash = path_in(folder, trash_name);
+    g_autofree char *target = g_build_filename(trash, uuid_format(uuid_random()).text, NULL);
+    if ((disk_make_folder(trash) == 0 || errno == EEXIST) && disk_rename(path, target) == 0)
+        return 0;
+    if (errno == ENOSPC || errno == EDQUOT)
+        return remove_with_files(path, error);
+    return error_from_errno(error, "cannot move %s to the trash", path);
 }
 
 int folder_empty_trash(const struct folder *folder, struct error *error)
@@ -388,7 +388,14 @@ int folder_empty_trash(const struct folder *folder, struct error *error)
     return result;
 }
 
-int folder_flush(const struct folder *folder, struct error *error)
+int folder_flush(struct folder *folder, struct error *error)
 {
-    return flush_entries(folder->path, error);
+    static const char outlook[] = "partitions cannot be made or removed until a restart";
+    if (folder->failed)
+        return error_set(error, "a flush of %s has failed, and %s", folder->path, outlook);
+    if (flush_entries(folder->path, error) == 0)
+        return 0;
+    /* Without a descriptor nothing was tried. */
+    folder->failed = errno != EMFILE && errno != ENFILE;
+    return folder->failed ? error_wrap(error, "%s", outlook) : -1;
 }

@@ -7,6 +7,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "common/arena.h"
 #include "common/error.h"
 #include "common/uuid.h"
@@ -21,6 +23,7 @@ struct folder {
     struct uuid id, cluster_id; /* zero until it is begun */
     int32_t node_id;
     int lock_fd;
+    atomic_bool failed; /* a flush has, so nobody knows which of its entries are durable */
 };
 
 /* The absolute path without links, as far as the folder and its parents exist. For g_free. */
@@ -54,7 +57,7 @@ bool folder_partition_is_empty(const struct folder *folder, const char *topic, i
 
 /* These two do nothing if there is no such partition folder, and are durable after folder_flush.
  * The first fails if there is anything in it. The second moves it to the trash, however large it
- * is. */
+ * is, or on a disk too full for that removes it there and then. */
 int folder_remove_empty_partition(const struct folder *folder, const char *topic, int32_t partition,
                                   struct error *error);
 int folder_discard_partition(const struct folder *folder, const char *topic, int32_t partition,
@@ -63,5 +66,6 @@ int folder_discard_partition(const struct folder *folder, const char *topic, int
 /* Removes what is in the trash, which may take long. One thread at a time. */
 int folder_empty_trash(const struct folder *folder, struct error *error);
 
-/* Makes the folder's entries durable: the partition folders made and removed so far. */
-int folder_flush(const struct folder *folder, struct error *error);
+/* Makes the folder's entries durable: the partition folders made and removed so far. Once it
+ * has `failed`, so does every later call. */
+int folder_flush(struct folder *folder, struct error *error);

@@ -23,6 +23,7 @@ static void resolve_plain_fields(struct settings *settings)
     settings->max_request_bytes = number(settings, "socket.request.max.bytes");
     settings->max_fetch_bytes = number(settings, "fetch.max.bytes");
     settings->max_described_partitions = number(settings, "max.request.partition.size.limit");
+    settings->create_data_folders = number(settings, "auto.create.log.dirs.enable");
     settings->auto_create_topics = number(settings, "auto.create.topics.enable");
     settings->delete_topics = number(settings, "delete.topic.enable");
     settings->default_partitions = number(settings, "num.partitions");

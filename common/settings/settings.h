@@ -77,6 +77,7 @@ struct settings {
     const char *rack;                /* NULL: none */
     const char *const *data_folders; /* log.dirs, as written, and none of them twice */
     int data_folder_count;           /* at least one */
+    bool create_data_folders;
 
     struct listener_settings listeners[SETTINGS_MAX_LISTENERS];
     int listener_count; /* at least one; controller listeners are left out */

@@ -14,6 +14,9 @@ const struct setting_group honoured_groups[] = {
         SETTING("log.dirs", LIST, "./data",
             .help = "The data folders, at most 64, which are made if they are missing."),
         SETTING("log.dir", LIST, NULL, .is_synonym = true),
+        SETTING("auto.create.log.dirs.enable", BOOLEAN, "true",
+            .help = "Whether a missing or empty data folder may be taken into use. Turn it off "
+                    "after the first start, so that a volume that is not mounted stops the broker."),
         SETTING("log.flush.offset.checkpoint.interval.ms", INT, "5000", AT_LEAST(1),
             .help = "How often each partition is flushed in the background and its recovery "
                     "point recorded. It bounds what power loss can take from acks=1."),

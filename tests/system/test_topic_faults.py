@@ -7,6 +7,7 @@ from harness.batches import batch
 from harness.calls import create_topic, delete_topics, produce
 from harness.client import new_name, succeeded
 from harness.errors import Error
+from harness.topic_apis import DescribeLogDirs
 from harness.topic_calls import create_partitions
 from harness.tracing import FLUSHES, HOLD, traced
 from harness.waiting import wait_until
@@ -70,7 +71,7 @@ def test_a_kill_at_any_step_leaves_the_topic_as_before_or_as_after(own_broker, c
 @each_change
 def test_a_failure_from_any_step_on_is_reported_and_the_change_may_be_repeated(own_broker, change):
     request, before, after, own_calls = change
-    client, names, errors = start(own_broker), [], set()
+    client, names, errors, restarts = start(own_broker), [], set(), 0
     for call in [*own_calls, *FLUSHES.split(",")]:
         for nth in itertools.count(1):
             name = prepare(client, before)
@@ -79,13 +80,18 @@ def test_a_failure_from_any_step_on_is_reported_and_the_change_may_be_repeated(o
             if "INJECTED" not in trace.text:
                 break
             errors.add(error)
+            if any(folder.error for folder in client.call(DescribeLogDirs()).folders):
+                # SQLite writes everything anew, but a folder's flush could only be tried again.
+                refused = client.call(create_topic(new_name())).topic
+                assert refused.error == Error.KAFKA_STORAGE_ERROR and "restart" in refused.message
+                client, restarts = own_broker.restart(), restarts + 1
             if error:
                 assert len(list(client.describe(name) or [])) == before
                 succeeded(client.call(request(name)).topic)
             if not after:
                 assert client.read_values(client.create_topic(name=name)[0]) == []
             names.append(name)
-    assert errors - {Error.NONE} == {Error.KAFKA_STORAGE_ERROR}
+    assert errors - {Error.NONE} == {Error.KAFKA_STORAGE_ERROR} and restarts > 0
     client = own_broker.restart("kill")
     for name in names:
         assert checked_count(own_broker, client, name, before if after else 0) == (after or 1)
