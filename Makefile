@@ -47,8 +47,8 @@ C_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter %_test.c,$(TEST_SOURCES)))
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(filter %_main.c,$(TEST_SOURCES)))
 PROGRAMS := $(BUILD)/millraced $(BUILD)/millrace
 
-.PHONY: all programs clients run test unit system conformance sanitize fuzz lint format bench \
-	clean help
+.PHONY: all programs clients run test unit system conformance power-loss soak sanitize fuzz \
+	lint format bench clean help
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -78,6 +78,16 @@ conformance: ## Test against Apache Kafka's Java client, codec and tools, and ot
 	@$(MAKE) $(JOBS) programs $(TEST_TOOLS) build/kafka/libs clients
 	$(PYTEST) $(SIDE_BY_SIDE) tests/conformance $(ARGS)
 	$(PYTEST) --kafka tests/system
+
+power-loss: ## Cut the power under ext4 and XFS on loop devices; needs root
+	@scripts/packages install build test filesystems
+	@$(MAKE) $(JOBS) programs
+	$(PYTEST) --real-root --numprocesses 3 tests/power $(ARGS)
+
+soak: ## Run the long tests, with 200 kills under the history checker
+	@scripts/packages install build test java
+	@$(MAKE) $(JOBS) programs build/kafka/libs
+	$(PYTEST) -rP tests/soak $(ARGS)
 
 sanitize: ## Run the tests under ASan and UBSan, and those that cross cores under TSan
 	@scripts/packages install build test

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 from harness.batches import CODEC_NAMES, CODECS, Record, batch, now_ms
-from harness.brokers import KAFKA_CLASS_PATH, java
+from harness.brokers import compiled
 from harness.cleaning import PROMPT, make_gaps
 from harness.client import new_name
 from harness.configs import resource_of, set_configs
@@ -15,18 +15,16 @@ pytestmark = [pytest.mark.only("many"), pytest.mark.settings(PROMPT)]
 
 
 @pytest.fixture(scope="session")
-def classes(tmp_path_factory):
-    folder, source = tmp_path_factory.mktemp("classes"), Path(__file__).parent / "JavaClient.java"
-    run("javac", "-proc:none", "-cp", KAFKA_CLASS_PATH, "-d", folder, source)
-    return folder
+def program(tmp_path_factory):
+    return compiled(Path(__file__).with_name("JavaClient.java"), tmp_path_factory.mktemp("classes"))
 
 
 @pytest.fixture
-def java_client(broker, classes):
+def java_client(broker, program):
     """Runs one command of JavaClient.java, and returns the words of each line that it prints."""
 
     def command(*arguments):
-        done = run(*java("JavaClient", classes), broker.address, *arguments)
+        done = run(*program, broker.address, *arguments)
         return [tuple(line.split()) for line in done.stdout.splitlines()]
 
     return command

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness.batches import batch
-from harness.brokers import KAFKA_CLASS_PATH, java
+from harness.brokers import compiled, java
 from harness.client import succeeded
 from harness.offsets import (
     OFFSETS_TOPIC,
@@ -25,13 +25,9 @@ pytestmark = [
 
 
 @pytest.fixture(scope="module")
-def classes(tmp_path_factory):
-    folder, source = (
-        tmp_path_factory.mktemp("classes"),
-        Path(__file__).with_name("OffsetsClient.java"),
-    )
-    run("javac", "-proc:none", "-cp", KAFKA_CLASS_PATH, "-d", folder, source)
-    return folder
+def program(tmp_path_factory):
+    source = Path(__file__).with_name("OffsetsClient.java")
+    return compiled(source, tmp_path_factory.mktemp("classes"))
 
 
 @pytest.fixture
@@ -40,12 +36,12 @@ def group(client):
 
 
 @pytest.fixture
-def consumer(broker, classes, group):
+def consumer(broker, program, group):
     """Runs one command of OffsetsClient.java, and returns the names and values that it prints."""
 
     def command(partition, *arguments):
         names = (broker.address, group, partition.topic.name)
-        done = run(*java("OffsetsClient", classes), *names, *arguments)
+        done = run(*program, *names, *arguments)
         return dict(line.split() for line in done.stdout.splitlines())
 
     return command

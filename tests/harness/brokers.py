@@ -38,6 +38,21 @@ def java(main_class, *class_folders):
     return [*TIED, "java", *options, "-cp", class_path, main_class]
 
 
+def compiled(source, folder):
+    """Compiles a Java program into the folder, and returns the command that runs it."""
+    run(
+        "javac",
+        "-J-XX:TieredStopAtLevel=1",
+        "-proc:none",
+        "-cp",
+        KAFKA_CLASS_PATH,
+        "-d",
+        folder,
+        source,
+    )
+    return java(source.stem, folder)
+
+
 @dataclass(frozen=True)
 class Rig:
     """One way to run a broker. Tests choose rigs by their tags."""

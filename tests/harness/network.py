@@ -10,6 +10,7 @@ from pathlib import Path
 
 from harness.processes import run
 
+CLONE_NEWNS = 0x00020000
 CLONE_NEWUSER = 0x10000000
 CLONE_NEWNET = 0x40000000
 
@@ -37,6 +38,12 @@ def become_root():
     Path("/proc/self/setgroups").write_text("deny")
     Path("/proc/self/uid_map").write_text(f"0 {user} 1")
     Path("/proc/self/gid_map").write_text(f"0 {group} 1")
+
+
+def keep_mounts_private():
+    """For the machine's own root: what this process and its children mount ends with them."""
+    _unshare(CLONE_NEWNS)
+    run("mount", "--make-rprivate", "/")
 
 
 def isolate():

@@ -1,5 +1,7 @@
 """The harness as pytest sees it: which tests run on which rigs, the fixtures, and the reports."""
 
+import os
+
 import pytest
 
 from harness import network
@@ -18,11 +20,20 @@ def pytest_addoption(parser):
         action="store_true",
         help="run the tests that share a broker against Apache Kafka, to check what they expect",
     )
+    parser.addoption(
+        "--real-root",
+        action="store_true",
+        help="enter no user namespace, so that tests can use loop devices",
+    )
 
 
 def pytest_sessionstart(session):
+    if session.config.getoption("real_root"):
+        if os.geteuid() != 0:
+            raise pytest.UsageError("these tests need root, for loop devices; run them with sudo")
+        network.keep_mounts_private()
     # Of several processes that share the tests, the first starts the others.
-    if not hasattr(session.config, "workerinput"):
+    elif not hasattr(session.config, "workerinput"):
         network.become_root()
     network.isolate()
 
