@@ -8,8 +8,7 @@ BUILD ?= $(if $(filter release,$(FLAVOUR)),build,build/$(FLAVOUR))
 JOBS := -j$(shell nproc)
 MAKEFLAGS += --no-print-directory
 
-# Debian's interpreter, which sees Debian's Python packages.
-PYTHON := /usr/bin/python3
+PYTHON := build/python/bin/python
 PYTEST = MILLRACE_BUILD=$(abspath $(BUILD)) MILLRACE_FLAVOUR=$(FLAVOUR) $(PYTHON) -m pytest
 SIDE_BY_SIDE := --numprocesses 3 --dist loadfile
 
@@ -23,15 +22,15 @@ endif
 heap.release := -Wl,--no-as-needed -ljemalloc -Wl,--as-needed
 
 LIBRARIES := libdpdk glib-2.0 jansson sqlite3 libisal zlib liblz4 snappy libzstd libsodium
-CC := gcc
-AR := gcc-ar
+CC := $(shell scripts/compiler)
+AR := $(if $(filter gcc,$(CC)),gcc-ar,ar)
 WARNINGS := -Werror -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
 	-Wmissing-prototypes -Wwrite-strings -Wpointer-arith
 # Asked of pkg-config once, on first use: `make run` may have just installed it.
 library_flags = $(eval library_flags := \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(LIBRARIES))))$(library_flags)
 # DPDK's rings on C11 atomics cost the same, and TSan can follow them.
-COMPILE = -std=gnu17 -D_GNU_SOURCE -DRTE_USE_C11_MEM_MODEL -DMILLRACE_VERSION='"$(VERSION)"' \
+COMPILE = -std=gnu23 -D_GNU_SOURCE -DRTE_USE_C11_MEM_MODEL -DMILLRACE_VERSION='"$(VERSION)"' \
 	-I. $(library_flags) $(WARNINGS)
 CODE = -g -pthread -fno-omit-frame-pointer -fstack-protector-strong $(flags.$(FLAVOUR)) $(CFLAGS)
 LINK = -Wl,-z,relro,-z,now $(LDFLAGS) $(heap.$(FLAVOUR)) $(shell pkg-config --libs $(LIBRARIES)) -lm
@@ -47,7 +46,7 @@ C_TESTS := $(patsubst %.c,$(BUILD)/%,$(filter %_test.c,$(TEST_SOURCES)))
 TEST_TOOLS := $(patsubst %.c,$(BUILD)/%,$(filter %_main.c,$(TEST_SOURCES)))
 PROGRAMS := $(BUILD)/millraced $(BUILD)/millrace
 
-.PHONY: all programs clients run test unit system conformance power-loss soak sanitize fuzz \
+.PHONY: all programs python clients run test unit system conformance power-loss soak sanitize fuzz \
 	lint format bench clean help
 .SECONDARY:
 .DELETE_ON_ERROR:
@@ -62,7 +61,7 @@ run: ## Install what is missing, build, and start a broker on 127.0.0.1:9092
 	$(BUILD)/millraced
 
 test: ## Install what is missing, build, and run the unit, simulation and system tests
-	@scripts/packages install build test
+	@scripts/packages install build python test
 	@$(MAKE) unit system
 
 unit: ## Run the unit and simulation tests alone
@@ -70,52 +69,52 @@ unit: ## Run the unit and simulation tests alone
 	@set -e; for program in $(C_TESTS); do echo "$$program"; $$program; done
 
 system: ## Run the system tests alone; ARGS goes to pytest
-	@$(MAKE) $(JOBS) programs
+	@$(MAKE) $(JOBS) programs python
 	$(PYTEST) $(SIDE_BY_SIDE) tests/system $(ARGS)
 
 conformance: ## Test against Apache Kafka's Java client, codec and tools, and other clients
-	@scripts/packages install build test java clients
-	@$(MAKE) $(JOBS) programs $(TEST_TOOLS) build/kafka/libs clients
+	@scripts/packages install build python test java clients
+	@$(MAKE) $(JOBS) programs python $(TEST_TOOLS) build/kafka/libs clients
 	$(PYTEST) $(SIDE_BY_SIDE) tests/conformance $(ARGS)
 	$(PYTEST) --kafka tests/system
 
 power-loss: ## Cut the power under ext4 and XFS on loop devices; needs root
-	@scripts/packages install build test filesystems
-	@$(MAKE) $(JOBS) programs
+	@scripts/packages install build python test filesystems
+	@$(MAKE) $(JOBS) programs python
 	$(PYTEST) --real-root --numprocesses 3 tests/power $(ARGS)
 
 soak: ## Run the long tests, with 200 kills under the history checker
-	@scripts/packages install build test java
-	@$(MAKE) $(JOBS) programs build/kafka/libs
+	@scripts/packages install build python test java
+	@$(MAKE) $(JOBS) programs python build/kafka/libs
 	$(PYTEST) -rP tests/soak $(ARGS)
 
 sanitize: ## Run the tests under ASan and UBSan, and those that cross cores under TSan
-	@scripts/packages install build test
+	@scripts/packages install build python test
 	@$(MAKE) FLAVOUR=address unit system
 	@$(MAKE) FLAVOUR=thread unit system
 
 fuzz: ## Run each fuzzer for SECONDS (600); TARGETS picks some
-	@scripts/packages install build test fuzz
+	@scripts/packages install build python test fuzz
 	@$(MAKE) $(JOBS) FLAVOUR=fuzz fuzzers
 
 bench: ## Measure Millrace beside Apache Kafka; ARGS goes to perf/compare.py
-	@scripts/packages install build java
-	@$(MAKE) $(JOBS) programs build/kafka/libs
+	@scripts/packages install build python java
+	@$(MAKE) $(JOBS) programs python build/kafka/libs
 	$(PYTHON) perf/compare.py $(ARGS)
 
 lint: ## Check format, style and types
-	@scripts/packages install build test lint
-	@$(MAKE) build/lint/bin/ruff
-	clang-format --dry-run -Werror $(call find,$(ROOMS) tests,*.[ch])
+	@scripts/packages install build python test lint
+	@$(MAKE) python
+	clang-format-22 --dry-run -Werror $(call find,$(ROOMS) tests,*.[ch])
 	shellcheck .ci/run scripts/* $(call find,$(ROOMS) tests,*.sh)
-	build/lint/bin/ruff check .
-	build/lint/bin/ruff format --check .
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
 	$(PYTHON) -m mypy --strict $(call find,$(ROOMS),*.py)
 	@$(MAKE) $(JOBS) -k $(addprefix tidy/,$(SOURCES) $(TEST_SOURCES))
 
-format: build/lint/bin/ruff ## Format the C and Python code
-	clang-format -i $(call find,$(ROOMS) tests,*.[ch])
-	build/lint/bin/ruff format .
+format: python ## Format the C and Python code
+	clang-format-22 -i $(call find,$(ROOMS) tests,*.[ch])
+	$(PYTHON) -m ruff format .
 
 clean: ## Remove build/
 	rm -rf build
@@ -124,6 +123,9 @@ help: ## List the targets
 	@awk -F':.*## ' '/^[a-z-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
 
 programs: $(PROGRAMS)
+	@:
+
+python: build/python/installed
 	@:
 
 $(BUILD)/obj/%.o: %.c Makefile
@@ -154,11 +156,15 @@ endif
 
 tidy/%:
 	@echo "clang-tidy $*"
-	@clang-tidy --quiet $* -- $(COMPILE) -fno-caret-diagnostics
+	@clang-tidy-22 --quiet $* -- $(COMPILE) -fno-caret-diagnostics
 
-build/lint/bin/ruff:
-	$(PYTHON) -m venv build/lint
-	build/lint/bin/pip install --quiet ruff==0.8.6
+# uv finds the Python that .python-version names, or fetches it.
+build/python/installed: tests/requirements.txt .python-version
+	/usr/bin/python3 -m venv build/uv
+	build/uv/bin/pip install --quiet uv==0.14.1
+	build/uv/bin/uv venv --quiet --clear --no-cache $(@D)
+	build/uv/bin/uv pip install --quiet --no-cache --python $(PYTHON) --only-binary :all: -r $<
+	touch $@
 
 # Apache Kafka: the peer in benchmarks, and the client and tools in conformance tests.
 build/kafka/libs: tests/conformance/pom.xml
@@ -168,7 +174,7 @@ build/kafka/libs: tests/conformance/pom.xml
 
 # The other client libraries of the conformance tests, with all that they download.
 CLIENTS := tests/conformance/clients
-clients: build/clients/sarama build/clients/kafkajs/node_modules build/clients/librdkafka/installed
+clients: build/clients/sarama build/clients/kafkajs/node_modules
 
 build/clients/sarama: $(CLIENTS)/member.go $(CLIENTS)/go.mod $(CLIENTS)/go.sum
 	cd $(CLIENTS) && CGO_ENABLED=0 GOPATH=$(abspath $(@D))/go GOCACHE=$(abspath $(@D))/go/cache \
@@ -178,11 +184,6 @@ build/clients/kafkajs/node_modules: $(CLIENTS)/package.json $(CLIENTS)/package-l
 	mkdir -p $(@D)
 	cp $^ $(@D)
 	cd $(@D) && npm ci --cache cache --ignore-scripts --no-audit --no-fund --no-update-notifier
-	touch $@
-
-build/clients/librdkafka/installed: $(CLIENTS)/requirements.txt
-	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install --quiet --cache-dir $(@D)/cache --only-binary :all: -r $<
 	touch $@
 
 -include $(patsubst %.o,%.d,$(call objects,$(SOURCES) $(TEST_SOURCES)))

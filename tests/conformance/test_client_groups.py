@@ -3,6 +3,7 @@
 import itertools
 import json
 import subprocess
+import sys
 from base64 import b64encode
 from pathlib import Path
 
@@ -109,7 +110,7 @@ def test_static_java_members_restart_without_a_rebalance(own_broker, java_member
 @pytest.mark.parametrize("assignor", ["roundrobin", "cooperative-sticky"])
 def test_the_newest_librdkafka_consumes_in_a_group(own_broker, assignor):
     def launch(output, group, topic):
-        program = [BUILT / "librdkafka/bin/python", SOURCES / "librdkafka_member.py"]
+        program = [sys.executable, SOURCES / "librdkafka_member.py"]
         settings = [*QUICK_LIBRDKAFKA, f"partition.assignment.strategy={assignor}"]
         return Process(output, [*program, own_broker.address, group, topic, *settings])
 
@@ -168,7 +169,7 @@ def test_java_rolls_to_the_consumer_protocol_and_back_under_traffic(
 
 def test_the_newest_librdkafka_consumes_on_the_consumer_protocol(own_broker):
     def launch(output, group, topic):
-        program = [BUILT / "librdkafka/bin/python", SOURCES / "librdkafka_member.py"]
+        program = [sys.executable, SOURCES / "librdkafka_member.py"]
         settings = on_consumer_protocol(QUICK_LIBRDKAFKA)
         return Process(output, [*program, own_broker.address, group, topic, *settings])
 

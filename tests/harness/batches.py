@@ -4,12 +4,12 @@ import gzip
 import struct
 import time
 from collections import namedtuple
+from compression import zstd
 from dataclasses import dataclass
 
 import crc32c
 import lz4.frame
 import snappy
-import zstandard
 
 from harness.schema import Reader, varint
 
@@ -55,17 +55,13 @@ def _lz4_compress(data):
     return lz4.frame.compress(data, block_linked=False)
 
 
-def _zstd_decompress(data):
-    return zstandard.ZstdDecompressor().decompressobj().decompress(data)
-
-
 Compression = namedtuple("Compression", "number compress decompress")
 CODECS = {
     "none": Compression(0, bytes, bytes),
     "gzip": Compression(1, gzip.compress, gzip.decompress),
     "snappy": Compression(2, snappy.compress, _snappy_decompress),
     "lz4": Compression(3, _lz4_compress, lz4.frame.decompress),
-    "zstd": Compression(4, zstandard.compress, _zstd_decompress),
+    "zstd": Compression(4, zstd.compress, zstd.decompress),
     # Snappy as Java frames it; librdkafka sends the bare block.
     "xerial": Compression(2, _xerial_compress, _snappy_decompress),
 }

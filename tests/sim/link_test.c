@@ -74,7 +74,7 @@ static struct ping ping_from(uint32_t source)
          .src_addr = htonl(source),
          .dst_addr = htonl(SIM_ADDRESS(SERVER))},
         {.icmp_type = RTE_IP_ICMP_ECHO_REQUEST, .icmp_ident = 7, .icmp_seq_nb = 9},
-        "hello",
+        {'h', 'e', 'l', 'l', 'o'},
     };
     ping.icmp.icmp_cksum = ~rte_raw_cksum(&ping.icmp, ICMP_BYTES);
     seal(&ping);
