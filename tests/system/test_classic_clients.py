@@ -21,9 +21,12 @@ def test_kcat_consumes_in_a_group(own_broker):
 
 
 @pytest.mark.only("sockets")
-def test_kafka_python_consumes_in_a_group(own_broker):
+@pytest.mark.parametrize("python", [sys.executable, "/usr/bin/python3"], ids=["newest", "debian"])
+def test_kafka_python_consumes_in_a_group(own_broker, python):
+    """Debian's guesses the broker's release, and speaks old versions."""
+
     def launch(output, group, topic):
         program = Path(__file__).parent / "kafka_python_member.py"
-        return Process(output, [sys.executable, program, own_broker.address, group, topic])
+        return Process(output, [python, program, own_broker.address, group, topic])
 
     assert consume_through_changes(own_broker, launch) == "range"

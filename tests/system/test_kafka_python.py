@@ -1,4 +1,4 @@
-"""kafka-python works unchanged. It guesses the broker's release, and speaks old versions."""
+"""kafka-python works unchanged."""
 
 from contextlib import closing
 from itertools import islice
@@ -49,7 +49,7 @@ def test_it_finds_offsets_and_seeks(client, consumer, partition):
     consumer.assign([wanted])
     assert consumer.beginning_offsets([wanted]) == {wanted: 0}
     assert consumer.end_offsets([wanted]) == {wanted: 10}
-    assert consumer.offsets_for_times({wanted: start + 4}) == {wanted: (4, start + 4)}
+    assert consumer.offsets_for_times({wanted: start + 4})[wanted][:2] == (4, start + 4)
     assert consumer.offsets_for_times({wanted: start + 10}) == {wanted: None}
     consumer.seek(wanted, 7)
     assert [each.value for each in islice(consumer, 3)] == [b"7", b"8", b"9"]

@@ -12,8 +12,7 @@ from harness.offsets import committed, expire_first_batch, new_group, store
 from harness.processes import run
 from harness.waiting import PATIENCE_S, wait_until
 from kafka import KafkaConsumer, TopicPartition
-from kafka.consumer.fetcher import NoOffsetForPartitionError
-from kafka.errors import OffsetOutOfRangeError
+from kafka.errors import NoOffsetForPartitionError, OffsetOutOfRangeError
 from kafka.structs import OffsetAndMetadata
 
 pytestmark = [
