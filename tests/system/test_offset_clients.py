@@ -75,7 +75,7 @@ def test_the_next_consumer_starts_at_a_synchronous_commit(consumer_of, filled):
         consumer.commit({named(filled): OffsetAndMetadata(7, "note")})
         take(consumer, 5)
     with consumer_of(filled) as consumer:
-        assert consumer.committed(named(filled), metadata=True) == (7, "note")
+        assert consumer.committed(named(filled), metadata=True)[:2] == (7, "note")
         assert take(consumer, 2) == [7, 8]
 
 
