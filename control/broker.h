@@ -6,6 +6,7 @@
 
 #include "common/timer.h"
 #include "dataplane/request.h"
+#include "storage/journal.h"
 
 /* The deadline of a timer that runs before what the loop's turn has sent leaves the thread. */
 enum { AT_END_OF_TURN = 0 };
@@ -18,6 +19,7 @@ struct broker {
     struct listeners *listeners;
     struct folder *folders[SETTINGS_MAX_DATA_FOLDERS]; /* in the order of log.dirs */
     struct uuid_text cluster_id;
+    struct journal_options journal_options; /* for every folder; zeroed, the defaults */
 
     /* After the start, only jobs on this lane touch the store, one at a time. */
     struct store *store;

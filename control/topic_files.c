@@ -2,6 +2,7 @@
 
 #include "common/parallel.h"
 #include "control/data_folders.h"
+#include "control/journals.h"
 #include "control/topic_name.h"
 #include "control/topic_survey.h"
 #include "dataplane/partition.h"
@@ -39,8 +40,27 @@ static struct placement *placement_at(const GArray *sites, guint item)
 struct making {
     const struct broker *broker;
     const GArray *sites;
-    struct log *(*make_log)(const char *path, const struct log_config *config, struct error *error);
+    bool recovers; /* rather than creates */
 };
+
+/* The leader epoch serves as the generation: each start takes a new one after recovery's cuts. */
+static struct journal_key key_of(struct site site)
+{
+    return (struct journal_key){site.topic->id, site.index,
+                                site.topic->placements[site.index].leader_epoch};
+}
+
+static struct log *recover_log(const struct broker *broker, struct site site, const char *path,
+                               const struct log_config *config, struct error *error)
+{
+    struct journal_key last_run = key_of(site);
+    last_run.generation--;
+    int64_t acknowledged = 0;
+    for (int i = 0; i < broker->settings->data_folder_count; i++)
+        if (journal_replay(broker->folders[i]->journal, last_run, path, &acknowledged, error) < 0)
+            return NULL;
+    return log_recover(path, config, acknowledged, error);
+}
 
 static int make_partition(void *context, int item, struct error *error)
 {
@@ -48,10 +68,14 @@ static int make_partition(void *context, int item, struct error *error)
     struct site site = g_array_index(making->sites, struct site, item);
     struct placement *placement = placement_at(making->sites, item);
     struct log_config config = partition_log_config(&site.topic->config, making->broker->settings);
-    g_autofree char *path = folder_partition_path(making->broker->folders[placement->folder],
-                                                  site.topic->name, site.index);
-    placement->partition = partition_new(making->make_log(path, &config, error));
-    return placement->partition->log ? 0 : -1;
+    const struct folder *folder = making->broker->folders[placement->folder];
+    g_autofree char *path = folder_partition_path(folder, site.topic->name, site.index);
+    struct log *log = making->recovers ? recover_log(making->broker, site, path, &config, error)
+                                       : log_create(path, &config, error);
+    placement->partition = partition_new(log);
+    if (log)
+        log_join_journal(log, folder->journal, key_of(site));
+    return log ? 0 : -1;
 }
 
 static int make_partitions(struct making making, struct error *error)
@@ -64,18 +88,20 @@ static int close_partition(void *sites, int item, struct error *error)
     return log_close(g_steal_pointer(&placement_at(sites, item)->partition->log), error);
 }
 
-int topic_files_close(const GArray *edits, struct error *error)
+int topic_files_close(const struct broker *broker, const GArray *edits, struct error *error)
 {
     g_autoptr(GArray) sites = leaving_sites(edits);
-    return parallel_for((int)sites->len, close_partition, sites, error);
+    int result = parallel_for((int)sites->len, close_partition, sites, error);
+    struct error later;
+    return journals_close(broker, result < 0 ? &later : error) < 0 ? -1 : result;
 }
 
-static void abandon_logs(const GArray *sites)
+static void discard_logs(const GArray *sites)
 {
     for (guint i = 0; i < sites->len; i++) {
         struct partition *partition = placement_at(sites, i)->partition;
         if (partition && partition->log)
-            log_abandon(g_steal_pointer(&partition->log));
+            log_discard(g_steal_pointer(&partition->log));
     }
 }
 
@@ -210,12 +236,12 @@ int topic_files_apply(const struct broker *broker, const GArray *edits, const GA
     g_autoptr(GArray) sites = new_sites(edits);
     struct arena arena = {0};
     bool failed = clear_the_way(broker, edits, &arena, error) < 0 ||
-                  make_partitions((struct making){broker, sites, log_create}, error) < 0 ||
+                  make_partitions((struct making){broker, sites, false}, error) < 0 ||
                   (sites->len > 0 && data_folders_flush(broker, error) < 0) ||
                   commit_edits(broker, edits, writes, &arena, error) < 0;
     if (failed) {
         struct error later;
-        abandon_logs(sites);
+        discard_logs(sites);
         restore_records(broker, edits, &arena);
         clear_the_way(broker, edits, &arena, &later);
     }
@@ -226,7 +252,7 @@ int topic_files_apply(const struct broker *broker, const GArray *edits, const GA
 int topic_files_discard(const struct broker *broker, const GArray *edits, struct error *error)
 {
     g_autoptr(GArray) sites = leaving_sites(edits);
-    abandon_logs(sites);
+    discard_logs(sites);
     struct arena arena = {0};
     struct topic_record *records = arena_array(&arena, struct topic_record, edits->len);
     int count = 0;
@@ -275,15 +301,17 @@ static int open_all(const struct broker *broker, GArray *edits, struct arena *ar
 {
     struct topic_survey survey;
     if (topic_survey_take(&survey, broker, arena, error) < 0 ||
-        add_found(broker, &survey, edits, error) < 0)
+        add_found(broker, &survey, edits, error) < 0 || journals_open(broker, &survey, error) < 0)
         return -1;
     g_autoptr(GArray) sites = new_sites(edits);
-    if (make_partitions((struct making){broker, sites, log_open}, error) == 0 &&
-        data_folders_settle(broker, error) == 0 && remove_leftovers(&survey, error) == 0 &&
+    if (make_partitions((struct making){broker, sites, true}, error) == 0 &&
+        data_folders_settle(broker, error) == 0 && journals_start(broker, error) == 0 &&
+        remove_leftovers(&survey, error) == 0 &&
         purge(broker, survey.deleted, survey.deleted_count, arena, error) == 0 &&
         commit_edits(broker, edits, NULL, arena, error) == 0)
         return 0;
-    abandon_logs(sites);
+    discard_logs(sites);
+    journals_abandon(broker);
     return -1;
 }
 

@@ -38,9 +38,9 @@ static inline int32_t topic_edit_count_after(const struct topic_edit *edit)
 struct topic *topic_from_record(const struct topic_record *record, const struct settings *defaults,
                                 struct error *error);
 
-/* At the start. Checks the folders against the store, finishes interrupted changes, recovers each
- * log, and takes a new leader epoch. Adds an edit for each topic, whose partitions have no owners.
- */
+/* At the start. Checks the folders against the store, finishes interrupted changes, replays the
+ * journals, recovers each log, and takes a new leader epoch. Adds an edit for each topic, whose
+ * partitions have no owners. */
 int topic_files_open(const struct broker *broker, GArray *edits, struct error *error);
 
 /* Makes the logs of new partitions, which have their folders chosen, and commits the edits together
@@ -51,5 +51,5 @@ int topic_files_apply(const struct broker *broker, const GArray *edits, const GA
 /* Once the topics that go are detached: puts their folders in the trash, and forgets them. */
 int topic_files_discard(const struct broker *broker, const GArray *edits, struct error *error);
 
-/* Closes the logs of the topics that go, which are detached. */
-int topic_files_close(const GArray *edits, struct error *error);
+/* At the stop. Closes the logs of the topics that go, which are detached, and then the journals. */
+int topic_files_close(const struct broker *broker, const GArray *edits, struct error *error);

@@ -379,7 +379,7 @@ void topics_stop(struct topics *topics, void (*done)(void *context), void *conte
 
 int topics_close(struct topics *topics, struct error *error)
 {
-    int result = topic_files_close(topics->plan.edits, error);
+    int result = topic_files_close(topics->broker, topics->plan.edits, error);
     helpers_stop(topics->trash_lane.pool);
     topics_free(topics);
     return result;

@@ -43,6 +43,8 @@ struct dataplane *dataplane_new(const struct settings *settings, const struct ha
 
     /* Flushes that run side by side share the file system's commits. */
     dataplane.helpers[LANE_FLUSHES] = helpers_start("flush", 8);
+    for (int i = 0; i < settings->data_folder_count; i++)
+        dataplane.journal_helpers[i] = helpers_start("journal", 1);
     dataplane.helpers[LANE_FILES] = helpers_start("files", 2);
     dataplane.helpers[LANE_BACKGROUND] = helpers_start("tidy", 2);
     dataplane.helpers[LANE_CLEANER] = helpers_start("clean", settings->cleaner.threads);
@@ -177,6 +179,8 @@ void dataplane_free(struct dataplane *dataplane)
     /* The port may hold the last references to files, which the helpers close. */
     if (dataplane->port)
         port_close(dataplane->port);
+    for (int i = 0; i < dataplane->settings->data_folder_count; i++)
+        helpers_stop(dataplane->journal_helpers[i]);
     for (enum lane lane = 0; lane < LANE_COUNT; lane++)
         helpers_stop(dataplane->helpers[lane]);
     for (int i = 0; i < dataplane->worker_count; i++)

@@ -13,6 +13,7 @@ struct dataplane {
     const struct handlers *handlers;
     struct port *port;
     struct helpers *helpers[LANE_COUNT];
+    struct helpers *journal_helpers[SETTINGS_MAX_DATA_FOLDERS]; /* a thread for each folder */
     int worker_count; /* and the index of the control thread's mailbox */
     struct worker *workers[SETTINGS_MAX_WORKERS];
     struct mailbox *mailboxes[SETTINGS_MAX_WORKERS + 1];

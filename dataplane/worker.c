@@ -67,6 +67,18 @@ static struct log_cleaner share_of_cleaner(struct worker *worker)
                                 .bytes_per_second = settings->max_bytes_per_second / threads};
 }
 
+static void commit(struct task *task)
+{
+    log_host_commit(container_of(task, struct worker, commit_task)->log_host);
+}
+
+/* After the turn's other writes, so that they share the flush. */
+static void plan_commits(void *context)
+{
+    struct worker *worker = context;
+    loop_defer(&worker->loop, PHASE_SEND, &worker->commit_task);
+}
+
 int worker_run(void *argument)
 {
     struct worker *worker = argument;
@@ -85,6 +97,9 @@ int worker_run(void *argument)
         .background = &worker->lanes[LANE_BACKGROUND].executor,
         .max_open_files = worker->max_open_files,
         .timers = &worker->loop.timers,
+        .commits = worker->journal_executors,
+        .plan_commits = plan_commits,
+        .context = worker,
         .cleaner = share_of_cleaner(worker),
         .reads = &worker->lanes[LANE_READS].executor,
     });
@@ -123,6 +138,12 @@ struct worker *worker_new(struct dataplane *dataplane, int index, struct error *
     holdings_init(&worker->holdings, &worker->loop, share_bytes / 4);
     for (enum lane lane = 0; lane < LANE_COUNT; lane++)
         helper_lane_init(&worker->lanes[lane], dataplane->helpers[lane], worker->loop.mailbox);
+    task_init(&worker->commit_task, commit);
+    for (int i = 0; i < settings->data_folder_count; i++) {
+        struct helper_lane *lane = &worker->journal_lanes[i];
+        helper_lane_init(lane, dataplane->journal_helpers[i], worker->loop.mailbox);
+        worker->journal_executors[i] = &lane->executor;
+    }
     return worker;
 }
 

@@ -8,13 +8,23 @@
 #include <stdatomic.h>
 
 #include "common/logger.h"
+#include "common/settings/settings.h"
 #include "dataplane/budget.h"
 #include "dataplane/helpers.h"
 #include "dataplane/holdings.h"
 #include "dataplane/net/stream.h"
 #include "dataplane/upkeep.h"
 
-enum lane { LANE_FLUSHES, LANE_FILES, LANE_BACKGROUND, LANE_CLEANER, LANE_CODECS, LANE_READS, LANE_WRITES, LANE_COUNT };
+enum lane {
+    LANE_FLUSHES,
+    LANE_FILES,
+    LANE_BACKGROUND,
+    LANE_CLEANER,
+    LANE_CODECS,
+    LANE_READS,
+    LANE_WRITES,
+    LANE_COUNT
+};
 
 struct worker {
     struct loop loop;
@@ -37,6 +47,9 @@ struct worker {
     int partition_count;
     struct log_host *log_host;
     uint32_t max_open_files;
+    struct task commit_task;
+    struct helper_lane journal_lanes[SETTINGS_MAX_DATA_FOLDERS];
+    struct executor *journal_executors[SETTINGS_MAX_DATA_FOLDERS];
     struct upkeep upkeep;
 
     /* Other threads read these. */

@@ -85,6 +85,18 @@ int disk_open(const char *path, enum disk_opening opening)
     return open(path, O_RDWR | O_CLOEXEC | flags[opening], FILE_MODE);
 }
 
+void disk_bypass_cache(int fd)
+{
+    if (fcntl(fd, F_SETFL, O_DIRECT) == 0)
+        posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+}
+
+uint64_t disk_capacity(int fd)
+{
+    struct statvfs disk;
+    return fstatvfs(fd, &disk) < 0 ? 0 : disk.f_blocks * disk.f_frsize;
+}
+
 void disk_close(int fd)
 {
     int number = errno;

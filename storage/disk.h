@@ -35,6 +35,13 @@ enum disk_opening { DISK_EXISTING, DISK_OR_CREATE, DISK_EMPTIED };
 /* For reading and writing. */
 int disk_open(const char *path, enum disk_opening opening);
 
+/* Has writes go straight to the device, if the file system can do that. Their memory, positions and
+ * lengths must be multiples of 4 KiB from then on. They still need a flush. */
+void disk_bypass_cache(int fd);
+
+/* The size of the file's file system, or 0. */
+uint64_t disk_capacity(int fd);
+
 /* Leaves errno as it was. */
 void disk_close(int fd);
 

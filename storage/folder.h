@@ -23,7 +23,8 @@ struct folder {
     struct uuid id, cluster_id; /* zero until it is begun */
     int32_t node_id;
     int lock_fd;
-    atomic_bool failed; /* a flush has, so nobody knows which of its entries are durable */
+    struct journal *journal; /* the caller's, between its start and its stop */
+    atomic_bool failed;      /* a flush has, so nobody knows which of its entries are durable */
 };
 
 /* The absolute path without links, as far as the folder and its parents exist. For g_free. */

@@ -19,6 +19,8 @@ struct log *log_new(const char *path, const struct log_config *config, struct er
     log->hold = log->flushing_hold = LOG_NO_MARK;
     log->written_bytes = log->durable_bytes = log->space.stepped_bytes = LOG_FIRST_ORIGIN;
     log->offsets.readable_bytes = log->offsets.stable_bytes = LOG_FIRST_ORIGIN;
+    log->flushed_bytes = LOG_FIRST_ORIGIN;
+    list_init(&log->flush.link);
     list_init(&log->removals);
     return log;
 }
@@ -54,13 +56,26 @@ int log_close(struct log *log, struct error *error)
 {
     require(!log->host);
     int result = put_away(log, error);
-    log_abandon(log);
+    if (result == 0)
+        log_discard(log);
+    else
+        log_abandon(log);
     return result;
+}
+
+void log_discard(struct log *log)
+{
+    if (log->journal)
+        journal_member_forget(log->flush.request.member);
+    log->journal = NULL;
+    log_abandon(log);
 }
 
 void log_abandon(struct log *log)
 {
     require(!log->host);
+    if (log->journal)
+        journal_member_abandon(log->flush.request.member);
     for (uint32_t i = 0; i < log->segment_count; i++)
         segment_free(log->segments[i]);
     log_forget_producers(log);
@@ -152,6 +167,7 @@ static void detach_if_idle(struct log *log)
 {
     if (!log->detached || log->jobs > 0)
         return;
+    list_remove(&log->flush.link);
     dismiss_files(log);
     void (*detached)(void *context) = log->detached;
     log->detached = NULL;
@@ -193,6 +209,8 @@ void log_go_offline(struct log *log, const struct error *cause)
 {
     log_error("%s; the partition is offline: check the disk, then restart the broker", cause->text);
     log->offline = true;
+    if (log->journal)
+        journal_member_fail(log->flush.request.member);
     log->queued = 0;
     log->offsets.next = log->offsets.written;
     dismiss_files(log);

@@ -17,6 +17,7 @@
 #include "common/kafka_error.h"
 #include "common/slice.h"
 #include "common/timer.h"
+#include "storage/journal.h"
 #include "storage/marker.h"
 
 struct log;
@@ -40,15 +41,23 @@ struct log_host_options {
     uint32_t max_open_files;
     struct timers *timers; /* the owner's, on the monotonic clock */
     struct log_cleaner cleaner;
-    struct executor *reads;  /* of what is not in the page cache; NULL to use `files` */
-    struct executor *writes; /* while the disk lags; NULL to write inline even then */
+    struct executor *reads;       /* of what is not in the page cache; NULL to use `files` */
+    struct executor *writes;      /* while the disk lags; NULL to write inline even then */
     const atomic_bool *disk_lags; /* with `writes`: set by whoever sees that before a write does */
+    /* By the journal's number, where its commits run, one at a time; NULL to use `flushes`. */
+    struct executor *const *commits;
+    /* Asks for a log_host_commit once the turn's writes are made; NULL to commit at once. */
+    void (*plan_commits)(void *context);
+    void *context;
 };
 
 struct log_host *log_host_new(const struct log_host_options *options);
 
 /* After its logs have been detached. */
 void log_host_free(struct log_host *host);
+
+/* Hands each journal what the host's logs have for it, unless it is busy with the last. */
+void log_host_commit(struct log_host *host);
 
 enum { LOG_CODECS = 5 };
 
@@ -78,7 +87,7 @@ struct log_config {
     struct log_compaction compaction;
 };
 
-/* Life cycle. These four block, and run on any thread while the log is not attached. */
+/* Life cycle. These block, and run on any thread while the log is not attached. */
 
 /* Makes the folder `path`, durably but for its own entry: the caller flushes the parent once. */
 struct log *log_create(const char *path, const struct log_config *config, struct error *error);
@@ -87,11 +96,21 @@ struct log *log_create(const char *path, const struct log_config *config, struct
  * Damage below the checkpoint is an error that names file and offset, with nothing changed. */
 struct log *log_open(const char *path, const struct log_config *config, struct error *error);
 
+/* log_open after journal_replay, which gives `acknowledged`: damage below that is an error too. */
+struct log *log_recover(const char *path, const struct log_config *config, int64_t acknowledged,
+                        struct error *error);
+
+/* Has the log's flushes go through the journal from now on. Without one they are all in place, and
+ * only checkpoints tell recovery what was flushed. */
+void log_join_journal(struct log *log, struct journal *journal, struct journal_key key);
+
 /* Flushes, trims the unused end and checkpoints. Frees the log even when that fails. */
 int log_close(struct log *log, struct error *error);
 
-/* Frees the log without writing anything. */
+/* These free the log without writing anything. Its journal keeps an abandoned log's entries for the
+ * next start, and drops those of a discarded one. */
 void log_abandon(struct log *log);
+void log_discard(struct log *log);
 
 /* Gives the log to the calling thread, as the leader in `leader_epoch`. `changed` runs on that
  * thread whenever offsets have moved, a LOG_WAIT is worth repeating or the log has gone offline:

@@ -1,5 +1,5 @@
 /* Checkpoints. The owner takes a snapshot of the log as of its next offset, and asks for a flush.
- * Once that offset is durable a job trims the sealed segments, brings the index files up to date
+ * Once that is done in place, a job trims the sealed segments, brings the index files up to date
  * and saves the snapshot. A failure loses nothing: the old checkpoint stands, and the next tries
  * again. The same job then saves a new start, so that the checkpoint knows the producers of what
  * goes; it does so even when the checkpoint has failed, since that is how a full disk gets room.
@@ -168,7 +168,7 @@ void log_checkpoint_resume(struct log *log)
     if (log->offline) {
         snapshot->failed = snapshot->start_failed = true;
         conclude_snapshot(snapshot, &(struct error){0});
-    } else if (log->offsets.durable >= snapshot->offset) {
+    } else if (log->flushed_offset >= snapshot->offset) {
         snapshot->submitted = true;
         snapshot->job = (struct job){.run = save_snapshot, .done = end_snapshot};
         log->jobs++;
@@ -182,7 +182,7 @@ void log_checkpoint_begin(struct log *log)
     if (log->snapshot || log->detached || !log_needs_checkpoint(log))
         return;
     log->snapshot = take_snapshot(log);
-    log_flush_to(log, log->snapshot->offset);
+    log_flush_in_place(log, log->snapshot->offset);
     log_checkpoint_resume(log);
 }
 

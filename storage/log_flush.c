@@ -1,5 +1,11 @@
 /* Group commit. A log has one flush under way at most, which covers all that was written when it
- * started: in every segment, with the folder's new entries. What asks meanwhile rides the next. */
+ * started. What asks meanwhile rides the next. It takes one of two ways:
+ *
+ * - Through the journal, which copies the bytes, when they are few and all that is not yet in place
+ *   lies in the active segment.
+ * - In place: every segment, with the folder's new entries. A mark in the journal follows, so that
+ *   recovery knows of it.
+ */
 #include "storage/log_private.h"
 
 #include <errno.h>
@@ -27,7 +33,7 @@ void log_update_high_watermark(struct log *log)
 static void prepare_flush(struct log *log)
 {
     struct log_flush *flush = &log->flush;
-    uint32_t first = log_segment_after(log, log->offsets.durable);
+    uint32_t first = log_segment_after(log, log->flushed_offset);
     if (log->segment_count - first > flush->file_capacity) {
         flush->file_capacity = log->segment_count - first;
         flush->files =
@@ -43,6 +49,8 @@ static void prepare_flush(struct log *log)
     }
     flush->covers = written_mark(log);
     flush->with_folder = log->folder_unflushed;
+    flush->in_place = false;
+    flush->failure = 0;
     log->folder_unflushed = false;
     log->flushing_hold = log->hold;
     log->hold = LOG_NO_MARK;
@@ -50,15 +58,19 @@ static void prepare_flush(struct log *log)
 
 static int flush_files(const struct log_flush *flush, const char *folder)
 {
-    for (uint32_t i = 0; i < flush->file_count; i++)
-        if (disk_flush(flush->files[i]->fd) < 0)
+    struct journal_member *member = flush->request.member;
+    for (uint32_t i = 0; i < flush->file_count; i++) {
+        struct segment_file *file = flush->files[i];
+        if ((member ? journal_member_flush(member, file) : disk_flush(file->fd)) < 0)
             return -1;
+    }
     return flush->with_folder ? disk_flush_folder_of(folder, flush->files[0]->fd) : 0;
 }
 
-static void run_flush(struct job *job)
+static void run_in_place(struct job *job)
 {
     struct log *log = container_of(job, struct log, flush.job);
+    log->flush.in_place = true;
     log->flush.failure = flush_files(&log->flush, log->path) < 0 ? errno : 0;
 }
 
@@ -70,6 +82,10 @@ static int conclude_flush(struct log *log, struct error *error)
     errno = flush->failure;
     if (errno)
         return error_from_errno(error, "cannot flush %s", log->path);
+    if (flush->in_place) {
+        log->flushed_offset = flush->covers.offset;
+        log->flushed_bytes = flush->covers.bytes;
+    }
     log->offsets.durable = flush->covers.offset;
     log->durable_bytes = flush->covers.bytes;
     log->flushing_hold = LOG_NO_MARK;
@@ -77,42 +93,130 @@ static int conclude_flush(struct log *log, struct error *error)
     return 0;
 }
 
-static void end_flush(struct job *job)
+static void start_flush(struct log *log);
+
+static void dismiss_leavers(struct log *log, uint32_t first)
 {
-    struct log *log = container_of(job, struct log, flush.job);
-    uint32_t first = log_segment_after(log, log->offsets.durable);
-    struct error error;
-    log->flushing = false;
-    if (conclude_flush(log, &error) < 0)
-        log_go_offline(log, &error);
-    log_flush_to(log, log->flush_wanted);
     for (uint32_t i = first; i < log->segment_count; i++) {
         struct segment *segment = log->segments[i];
         if (segment->leaving && !log_is_unflushed(log, segment))
             log_host_dismiss(log->host, segment);
     }
+}
+
+static void end_flush(struct log *log)
+{
+    uint32_t first = log_segment_after(log, log->flushed_offset);
+    struct error error;
+    log->flushing = false;
+    if (conclude_flush(log, &error) < 0)
+        log_go_offline(log, &error);
+    start_flush(log);
+    dismiss_leavers(log, first);
     log_checkpoint_resume(log);
     log_end_job(log, NULL);
+}
+
+static void end_in_place(struct job *job)
+{
+    struct log *log = container_of(job, struct log, flush.job);
+    const struct log_flush *flush = &log->flush;
+    if (log->journal && !flush->failure && flush->covers.offset > log->offsets.durable)
+        log_await_journal(log);
+    else
+        end_flush(log);
+}
+
+static void submit_in_place(struct log *log)
+{
+    log->flush.job = (struct job){.run = run_in_place, .done = end_in_place};
+    job_submit(log->host->options.flushes, &log->flush.job);
+}
+
+static void begin_flush(struct log *log)
+{
+    list_remove(&log->flush.link);
+    prepare_flush(log);
+    log->flushing = true;
+    log->jobs++;
+}
+
+static bool is_due(const struct log *log)
+{
+    return (log->flush_wanted > log->offsets.durable ||
+            log->in_place_wanted > log->flushed_offset) &&
+           !log->flushing && log->queued == 0 && !log->offline;
+}
+
+static bool suits_journal(const struct log *log)
+{
+    return log->journal && log->in_place_wanted <= log->flushed_offset && log->active &&
+           !log->folder_unflushed && log->flushed_bytes >= log->active->origin &&
+           log->written_bytes - log->durable_bytes < journal_options(log->journal)->in_place_bytes;
+}
+
+static void start_flush(struct log *log)
+{
+    if (!is_due(log))
+        return;
+    if (suits_journal(log)) {
+        log_await_journal(log);
+        return;
+    }
+    begin_flush(log);
+    submit_in_place(log);
+}
+
+bool log_flush_begin_request(struct log *log)
+{
+    struct journal_request *request = &log->flush.request;
+    if (log->flushing) {
+        request->entry = (struct journal_entry){.next_offset = log->flush.covers.offset};
+        return true;
+    }
+    if (!is_due(log) || !suits_journal(log)) {
+        start_flush(log);
+        return false;
+    }
+    begin_flush(log);
+    request->file = log->active->file;
+    request->entry = (struct journal_entry){.next_offset = log->offsets.written,
+                                            .segment_offset = log->active->summary.base_offset,
+                                            .position = log->durable_bytes - log->active->origin,
+                                            .length = log->written_bytes - log->durable_bytes};
+    return true;
+}
+
+/* When the journal has no room even for a mark, the flush in place stands without one. */
+void log_flush_end_request(struct log *log)
+{
+    struct log_flush *flush = &log->flush;
+    if (flush->request.outcome == JOURNAL_DECLINED && !flush->in_place) {
+        submit_in_place(log);
+        return;
+    }
+    if (flush->request.outcome == JOURNAL_FAILED)
+        flush->failure = flush->request.failure;
+    end_flush(log);
 }
 
 void log_flush_to(struct log *log, int64_t offset)
 {
     log->flush_wanted = greatest(log->flush_wanted, offset);
-    if (log->flush_wanted <= log->offsets.durable || log->flushing || log->queued > 0 ||
-        log->offline)
-        return;
-    prepare_flush(log);
-    log->flush.job = (struct job){.run = run_flush, .done = end_flush};
-    log->flushing = true;
-    log->jobs++;
-    job_submit(log->host->options.flushes, &log->flush.job);
+    start_flush(log);
+}
+
+void log_flush_in_place(struct log *log, int64_t offset)
+{
+    log->in_place_wanted = greatest(log->in_place_wanted, offset);
+    start_flush(log);
 }
 
 int log_flush_now(struct log *log, struct error *error)
 {
-    if (log->offsets.durable == log->offsets.written)
+    if (log->flushed_offset == log->offsets.written)
         return 0;
     prepare_flush(log);
-    run_flush(&log->flush.job);
+    run_in_place(&log->flush.job);
     return conclude_flush(log, error);
 }

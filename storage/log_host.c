@@ -27,6 +27,7 @@ struct log_host *log_host_new(const struct log_host_options *options)
 void log_host_free(struct log_host *host)
 {
     require(host->cached == 0 && host->in_transit == 0);
+    log_host_free_committers(host);
     segment_reader_release(&host->headers);
     records_reader_free(host->records);
     free(host);
@@ -78,7 +79,7 @@ static void evict_oldest(struct log_host *host)
     if (segment->file) {
         segment->leaving = true;
         host->in_transit++;
-        log_flush_to(segment->log, segment->summary.next_offset);
+        log_flush_in_place(segment->log, segment->summary.next_offset);
     }
 }
 

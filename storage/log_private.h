@@ -5,6 +5,7 @@
  *     log_append.c      appending and writing
  *     log_space.c       preallocating and rolling
  *     log_flush.c       group commit and the high watermark
+ *     log_journal.c     sharing a journal's flushes among a host's logs
  *     log_checkpoint.c  checkpoints, and archiving sealed segments
  *     log_read.c        reading by offset
  *     log_producers.c   idempotent and transactional producers, and the last stable offset
@@ -21,6 +22,7 @@
 #include "common/logger.h"
 #include "storage/checkpoint.h"
 #include "storage/epochs.h"
+#include "storage/journal_member.h"
 #include "storage/log.h"
 #include "storage/producers.h"
 #include "storage/segment.h"
@@ -35,6 +37,7 @@ struct log_host {
     struct segment_reader headers;
     struct records_reader *records;
     struct log_limit complaints;
+    struct log_committer *committers; /* one for each journal */
 };
 
 /* Where the count of a log's bytes begins. Compaction may make early segments larger, and they then
@@ -62,8 +65,11 @@ struct log_flush {
     struct segment_file **files;
     uint32_t file_count, file_capacity;
     bool with_folder;
+    bool in_place; /* the files have had their turn */
     struct log_mark covers;
-    int failure; /* an errno */
+    int failure;      /* an errno */
+    struct list link; /* among those that wait for the journal */
+    struct journal_request request;
 };
 
 /* How far ahead of the writer the active segment is allocated. */
@@ -109,6 +115,11 @@ struct log {
     struct log_boundary recent[LOG_RECENT_BOUNDARIES]; /* a ring */
 
     uint64_t durable_bytes;
+    /* Durable in place. What is durable above this is so in the journal. */
+    int64_t flushed_offset;
+    uint64_t flushed_bytes;
+    int64_t in_place_wanted;
+    struct journal *journal; /* or NULL */
     bool folder_unflushed;
     struct log_flush flush;
 
@@ -126,11 +137,11 @@ struct log {
     struct log_head_time head_time;
     struct list removals; /* of dropped files, whose time has not come */
 
-    struct log_pass *pass;    /* the compaction under way */
-    int64_t clean_offset;     /* compaction has seen the keys of all below it */
+    struct log_pass *pass;         /* the compaction under way */
+    int64_t clean_offset;          /* compaction has seen the keys of all below it */
     int64_t recorded_clean_offset; /* by the checkpoint that is on disk */
-    int64_t clean_goal;       /* where it was to get, if the keys had fitted in memory */
-    int64_t compact_after_ms; /* following a failure */
+    int64_t clean_goal;            /* where it was to get, if the keys had fitted in memory */
+    int64_t compact_after_ms;      /* following a failure */
 
     uint32_t jobs;
     void (*detached)(void *context); /* set while detaching */
@@ -172,7 +183,7 @@ static inline void log_note_boundary(struct log *log)
 
 static inline bool log_is_unflushed(const struct log *log, const struct segment *segment)
 {
-    return !log->offline && segment->summary.bytes > 0 && segment_end(segment) > log->durable_bytes;
+    return !log->offline && segment->summary.bytes > 0 && segment_end(segment) > log->flushed_bytes;
 }
 
 /* log_host.c */
@@ -219,8 +230,24 @@ void log_update_high_watermark(struct log *log);
  */
 void log_flush_to(struct log *log, int64_t offset);
 
+/* Likewise, but in the segments themselves, whatever the journal has. */
+void log_flush_in_place(struct log *log, int64_t offset);
+
+/* The log's turn at the journal has come. Fills in its request, unless it no longer has one. */
+bool log_flush_begin_request(struct log *log);
+
+/* The request has its outcome. Afterwards the log may be gone. */
+void log_flush_end_request(struct log *log);
+
 /* Flushes all that is written, in a log that is not attached. Blocks. */
 int log_flush_now(struct log *log, struct error *error);
+
+/* log_journal.c */
+
+/* Has log_flush_begin_request called when the host's next commit starts, perhaps at once. */
+void log_await_journal(struct log *log);
+
+void log_host_free_committers(struct log_host *host);
 
 /* log_checkpoint.c */
 

@@ -29,6 +29,7 @@ struct recovery {
     struct checkpoint checkpoint;
     enum checkpoint_state state;
     struct segment_reader reader;
+    int64_t acknowledged;
     int64_t now_ms;
 };
 
@@ -306,7 +307,8 @@ static int examine_files(struct recovery *recovery)
                                    : examine_file(recovery, place)) < 0)
             return -1;
     }
-    return has_index_beyond_end(recovery) ? report_break(recovery) : 0;
+    bool is_short = greatest(log->offsets.next, log->offsets.start) < recovery->acknowledged;
+    return is_short || has_index_beyond_end(recovery) ? report_break(recovery) : 0;
 }
 
 static int remove_later_files(struct recovery *recovery)
@@ -380,10 +382,10 @@ static int settle(struct recovery *recovery)
         return -1;
 
     epochs_trim(&log->epochs, log->offsets.start);
-    log->offsets.written = log->offsets.durable = log->offsets.next;
+    log->offsets.written = log->offsets.durable = log->flushed_offset = log->offsets.next;
     if (log->segment_count > 0)
         log->written_bytes = segment_end(log->segments[log->segment_count - 1]);
-    log->space.stepped_bytes = log->durable_bytes = log->written_bytes;
+    log->space.stepped_bytes = log->durable_bytes = log->flushed_bytes = log->written_bytes;
     log_update_high_watermark(log);
 
     /* Batches replayed within one segment can wait for the next checkpoint. A full disk must not
@@ -408,12 +410,14 @@ static int recover(struct recovery *recovery)
     return settle(recovery);
 }
 
-struct log *log_open(const char *path, const struct log_config *config, struct error *error)
+struct log *log_recover(const char *path, const struct log_config *config, int64_t acknowledged,
+                        struct error *error)
 {
     struct log *log = log_new(path, config, error);
     if (!log)
         return NULL;
-    struct recovery recovery = {.log = log, .error = error, .now_ms = clock_wall_ms()};
+    struct recovery recovery = {
+        .log = log, .error = error, .acknowledged = acknowledged, .now_ms = clock_wall_ms()};
     recovery.state = checkpoint_load(&recovery.checkpoint, path, error);
     bool failed = recovery.state == CHECKPOINT_UNREADABLE;
     if (!failed) {
@@ -426,4 +430,9 @@ struct log *log_open(const char *path, const struct log_config *config, struct e
         return log;
     log_abandon(log);
     return NULL;
+}
+
+struct log *log_open(const char *path, const struct log_config *config, struct error *error)
+{
+    return log_recover(path, config, 0, error);
 }
