@@ -10,6 +10,7 @@ from harness.processes import TIED
 from harness.waiting import wait_until
 
 FLUSHES = "fdatasync,fsync"
+RING = "/journal/ring"
 # Longer than any test: it is strace's leaving that lets a held call go on.
 HOLD = "delay_enter=600s"
 
@@ -36,6 +37,13 @@ class Trace:
 
     def wait_for(self, text):
         wait_until(lambda: any(text in call.rest for call in self.calls), f"a call on {text}")
+
+    def wait_for_flush_of(self, text):
+        """Waits until a log is being flushed, in place or through a journal."""
+        wait_until(
+            lambda: any(text in call.rest or RING in call.rest for call in self.calls),
+            f"a flush of {text}",
+        )
 
 
 @contextmanager

@@ -90,7 +90,7 @@ def test_no_assignment_is_told_before_it_is_on_disk(own_broker, start):
     early.send_sync()
     with flushes_held(own_broker) as trace:
         leader.send_sync({early: b"1", late: b"2"})
-        trace.wait_for("__consumer_offsets")
+        trace.wait_for_flush_of("__consumer_offsets")
         late.send_sync()
         assert all(each.client.is_silent() for each in (leader, early, late))
         assert late.heartbeat() == Error.NONE

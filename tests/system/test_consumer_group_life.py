@@ -59,7 +59,7 @@ def test_an_assignment_is_on_disk_before_it_is_told(own_broker):
     member = Member(group, [topic])
     with flushes_held(own_broker) as trace:
         member.client.send(member.full_request())
-        trace.wait_for("__consumer_offsets")
+        trace.wait_for_flush_of("__consumer_offsets")
         succeeded(other.heartbeat())
         assert member.client.is_silent()
     member.hear(member.client.receive())

@@ -104,7 +104,7 @@ def test_nothing_tells_of_a_commit_before_its_flush(own_broker):
     writer, reader, lister = [own_broker.connect() for _ in range(3)]
     with flushes_held(own_broker) as trace:
         writer.send(commit_request("group", {partition: 2}))
-        trace.wait_for(str(segment))
+        trace.wait_for_flush_of(str(segment))
         reader.send(fetch_request("group"))
         lister.send(ListGroups())
         assert writer.is_silent() and reader.is_silent() and lister.is_silent()
@@ -121,7 +121,7 @@ def test_commits_that_arrive_during_a_flush_share_the_next_batch(own_broker):
     first, *others = writers = [own_broker.connect() for _ in range(30)]
     with flushes_held(own_broker) as trace:
         first.send(commit_request("first", {partition: 2}))
-        trace.wait_for(str(own_broker.segments(log)[0]))
+        trace.wait_for_flush_of(str(own_broker.segments(log)[0]))
         for number, each in enumerate(others):
             each.send(commit_request(f"group-{number}", {partition: 1}))
         assert others[-1].is_silent()
@@ -151,7 +151,7 @@ def test_a_stop_answers_the_commits_that_wait_for_their_flush(own_broker):
     (segment,) = own_broker.segments(log_of(client))
     with flushes_held(own_broker) as trace:
         client.send(commit_request("group", {partition: 2}))
-        trace.wait_for(str(segment))
+        trace.wait_for_flush_of(str(segment))
         own_broker.process.send_signal(signal.SIGTERM)
         own_broker.wait_for_log("stopping")
     succeeded(client.receive().partition)
@@ -380,7 +380,7 @@ def test_large_replies_cannot_pile_up_behind_a_slow_disk(own_broker):
     first, second, modest = [own_broker.connect() for _ in range(3)]
     with flushes_held(own_broker) as trace:
         client.send(commit_request("group", {partition: 2}, metadata="x" * 4096))
-        trace.wait_for(OFFSETS_TOPIC)
+        trace.wait_for_flush_of(OFFSETS_TOPIC)
         first.send(large)
         assert first.is_silent()
         assert second.call(large).groups[0].error == Error.COORDINATOR_NOT_AVAILABLE

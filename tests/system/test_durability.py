@@ -5,10 +5,13 @@ from harness.batches import batch, now_ms, values_in
 from harness.calls import MAX_TIMESTAMP, create_topic, delete_topics, fetch, metadata, produce
 from harness.client import new_name, succeeded
 from harness.errors import Error
-from harness.tracing import FLUSHES, flushes_held, traced
+from harness.tracing import FLUSHES, RING, flushes_held, traced
 from harness.waiting import wait_until
 
 pytestmark = pytest.mark.differs_from_kafka("Kafka acknowledges from the page cache")
+
+# Too large for the journal.
+IN_PLACE = b"doubtful" * 20_000
 
 
 def used_topic(client, partition_count=4, configs=None):
@@ -24,7 +27,7 @@ def test_acks_all_is_neither_answered_nor_seen_before_its_flush(broker, client):
     with flushes_held(broker) as trace:
         waiter.send(fetch({partition: 1}, max_wait_ms=600_000))
         writer.send(produce({partition: batch(b"pending")}))
-        trace.wait_for(str(broker.segments(partition)[0]))
+        trace.wait_for_flush_of(str(broker.segments(partition)[0]))
         assert writer.is_silent() and waiter.is_silent()
         assert client.end_offset(partition) == 1
         assert values_in(client.fetch(partition).records) == [b"flushed"]
@@ -40,7 +43,7 @@ def test_a_retry_during_the_flush_waits_for_it_too(broker, client):
     writer, retrier = broker.connect(), broker.connect()
     with flushes_held(broker) as trace:
         writer.send(first)
-        trace.wait_for(str(broker.segments(partition)[0]))
+        trace.wait_for_flush_of(str(broker.segments(partition)[0]))
         # The second follows a batch that is appended but not yet flushed.
         retrier.send(first, second)
         assert retrier.is_silent()
@@ -63,7 +66,7 @@ def test_a_slow_flush_holds_up_nothing_else(broker, client):
     relaxed = used_topic(client, 1, {"durability": "replica"})[0]
     with flushes_held(broker) as trace:
         broker.connect().send(produce({stuck: batch(b"pending")}))
-        trace.wait_for(str(broker.segments(stuck)[0]))
+        trace.wait_for_flush_of(str(broker.segments(stuck)[0]))
         for each, acks in [(relaxed, -1), *((each, 1) for each in others)]:
             client.append(each, batch(b"quick"), acks=acks)
             assert client.read_values(each) == [b"flushed", b"quick"]
@@ -89,7 +92,7 @@ def test_writers_share_flushes(broker, client):
             writer.send(produce({partition: batch(b"x")}))
         for writer in writers:
             succeeded(writer.receive().partition)
-    assert 1 <= len(trace.calls_on(broker.segments(partition)[0])) < 15
+    assert 1 <= len(trace.calls_on(f"{broker.data}{RING}")) < 15
 
 
 def test_a_new_segment_and_its_name_are_flushed_before_the_reply(broker, client):
@@ -137,16 +140,16 @@ def test_acks_one_is_flushed_in_the_background(own_broker):
 def test_a_failed_flush_or_write_is_never_acknowledged_or_retried(own_broker, calls, errno):
     client = own_broker.start()
     broken, *others = used_topic(client)
-    records = client.new_producer().batch(b"doubtful")
+    records = client.new_producer().batch(IN_PLACE)
     with traced(own_broker, calls, f"error={errno}"):
         failed = client.produce(broken, records)
     assert (failed.error, failed.base_offset) == (Error.KAFKA_STORAGE_ERROR, -1)
     assert client.produce(broken, records).error == Error.KAFKA_STORAGE_ERROR
-    assert b"doubtful" not in client.fetch(broken).records
+    assert IN_PLACE not in client.fetch(broken).records
     own_broker.wait_for_log(str(own_broker.partition_folder(broken)))
     for each in others:
         assert client.append(each, batch(b"fine")) == [1]
 
     client = own_broker.restart("kill")
     assert client.append(broken, records) == [1]
-    assert client.read_values(broken) == [b"flushed", b"doubtful"]
+    assert client.read_values(broken) == [b"flushed", IN_PLACE]

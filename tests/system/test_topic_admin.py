@@ -208,7 +208,7 @@ def test_a_cut_is_answered_only_once_it_is_on_disk(own_broker):
     client.append(partition, batch(b"a", b"b", b"c"))
     with flushes_held(own_broker) as trace:
         cutter.send(delete_records({partition: 2}))
-        trace.wait_for(str(own_broker.partition_folder(partition)))
+        trace.wait_for_flush_of(str(own_broker.partition_folder(partition)))
         assert cutter.is_silent()
     assert succeeded(cutter.receive().partition).low_watermark == 2
     client = own_broker.restart("kill")
