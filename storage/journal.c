@@ -240,6 +240,14 @@ void journal_member_forget(struct journal_member *member)
     shared_release(&member->shared);
 }
 
+void journal_member_close(struct journal_member *member, int64_t end_offset)
+{
+    pthread_mutex_lock(&member->journal->state);
+    require(!member->file);
+    member->acknowledged = end_offset;
+    pthread_mutex_unlock(&member->journal->state);
+}
+
 void journal_member_abandon(struct journal_member *member)
 {
     journal_member_fail(member);
@@ -249,6 +257,11 @@ void journal_member_abandon(struct journal_member *member)
 void journal_member_fail(struct journal_member *member)
 {
     atomic_compare_exchange_strong(&member->failure, &(int){0}, ECANCELED);
+}
+
+bool journal_member_has_failed(const struct journal_member *member)
+{
+    return member->failure != 0;
 }
 
 int journal_flush_file(struct journal_member *member, const struct segment_file *file)

@@ -7,17 +7,19 @@
 /* What the journal keeps for one log. */
 struct journal_member;
 
-/* `acknowledged` is the offset to vouch for from the first, or 0. Blocks. */
+/* `acknowledged` is the offset to vouch for from the first. Blocks. */
 struct journal_member *journal_member_new(struct journal *journal, struct journal_key key,
                                           int64_t acknowledged);
 
-/* One of these ends it, and both block. After the first the journal may drop the log's entries, and
- * after the second it keeps them for the next start. */
+/* One of these ends it, and all block. Of a log that is forgotten the journal keeps nothing; of one
+ * that is closed, having been flushed in place, only its end; of an abandoned one, its entries. */
 void journal_member_forget(struct journal_member *member);
+void journal_member_close(struct journal_member *member, int64_t end_offset);
 void journal_member_abandon(struct journal_member *member);
 
 /* Says that the log's files can no longer be trusted, so that its entries are kept. Any thread. */
 void journal_member_fail(struct journal_member *member);
+bool journal_member_has_failed(const struct journal_member *member);
 
 /* Flushes one of the log's files, while none of its requests is under way. The journal flushes them
  * too, and Linux reports a failure only once, so this is how both learn of it. Blocks. */

@@ -1,6 +1,8 @@
 /* A log's life cycle: making, attaching, detaching, going offline and closing. */
 #include "storage/log_private.h"
 
+#include <glib.h>
+
 #include "common/memory.h"
 
 /* Room for a slash and the longest name of a file in the folder. */
@@ -56,10 +58,9 @@ int log_close(struct log *log, struct error *error)
 {
     require(!log->host);
     int result = put_away(log, error);
-    if (result == 0)
-        log_discard(log);
-    else
-        log_abandon(log);
+    if (result == 0 && g_steal_pointer(&log->journal))
+        journal_member_close(log->flush.request.member, log->offsets.durable);
+    log_abandon(log);
     return result;
 }
 

@@ -197,8 +197,21 @@ static int open_file(struct log *log, struct segment *segment)
     return LOG_WAIT;
 }
 
+/* The journal has failed to flush the log's file, so the cache may have lost what it acknowledged.
+ * The flush that this starts fails too, and takes the log offline. */
+static bool is_doomed(struct log *log)
+{
+    if (log->flushed_offset == log->offsets.durable ||
+        !journal_member_has_failed(log->flush.request.member))
+        return false;
+    log_flush_in_place(log, log->offsets.durable);
+    return true;
+}
+
 int log_use_file(struct log *log, struct segment *segment)
 {
+    if (is_doomed(log))
+        return ERR_KAFKA_STORAGE_ERROR;
     if (!segment->file)
         return open_file(log, segment);
     struct list *cache = &log->host->cache;

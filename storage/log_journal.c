@@ -18,10 +18,8 @@ struct log_committer {
 void log_join_journal(struct log *log, struct journal *journal, struct journal_key key)
 {
     require(!log->host && !log->journal);
-    bool is_recorded = log->offsets.durable <= log->recorded_offset;
     log->journal = journal;
-    log->flush.request.member =
-        journal_member_new(journal, key, is_recorded ? 0 : log->offsets.durable);
+    log->flush.request.member = journal_member_new(journal, key, log->offsets.durable);
 }
 
 static struct log_committer *committer_of(const struct log *log)
