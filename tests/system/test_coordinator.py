@@ -220,7 +220,9 @@ def test_after_a_failed_append_the_shard_is_loaded_again_in_steps(own_broker):
 
 @one_rig
 def test_a_failed_flush_is_not_acknowledged_and_leaves_other_shards_serving(own_broker):
-    client = start(own_broker, {"offsets.topic.num.partitions": 2})
+    # A folder for each shard, since it is the folder's journal that fails.
+    folders = f"{own_broker.data},{own_broker.folder / 'other'}"
+    client = start(own_broker, {"offsets.topic.num.partitions": 2, "log.dirs": folders})
     partition = client.create_topic()[0]
     store(client, "a", {partition: 1})
     with traced(own_broker, FLUSHES, "error=EIO"):
