@@ -44,13 +44,10 @@ unsigned rig_job_count(const struct executor *executor)
     return count;
 }
 
-/* The log's lines are captured while its code runs, and cmocka's are not. */
-#define CAPTURING(call)                   \
-    do {                                  \
-        dup2(captured_fd, STDERR_FILENO); \
-        call;                             \
-        dup2(real_stderr, STDERR_FILENO); \
-    } while (0)
+void rig_capture(bool captures)
+{
+    dup2(captures ? captured_fd : real_stderr, STDERR_FILENO);
+}
 
 void rig_step(unsigned job_number)
 {

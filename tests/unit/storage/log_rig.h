@@ -98,5 +98,14 @@ int64_t rig_segment_size(int64_t base_offset); /* -1 when there is none */
 void rig_overwrite(const char *path, uint64_t position, uint8_t value, size_t count);
 int rig_open_descriptors(void); /* beyond those at the test's start */
 
+/* The log's lines are captured while its code runs, and cmocka's are not. */
+void rig_capture(bool captures);
+#define CAPTURING(call)     \
+    do {                    \
+        rig_capture(true);  \
+        call;               \
+        rig_capture(false); \
+    } while (0)
+
 /* Whether a line with `text` has been logged since the test began. */
 bool rig_logged(const char *text);
