@@ -7,23 +7,26 @@
 /* A client that is sent to a loading shard backs off for about this long. */
 #define PATIENCE_NS SECOND_NS
 
-void shard_submit(struct shard *shard, int (*run)(struct operation *operation),
-                  void (*returned)(struct operation *operation))
+static void take_back(struct operation *operation)
+{
+    struct shard_errand *errand = container_of(operation, struct shard_errand, operation);
+    struct shard *shard = errand->shard;
+    topic_release(g_steal_pointer(&errand->topic));
+    shard->errand_count--;
+    errand->returned(errand, operation->error);
+    coordinator_note_progress(shard->coordinator);
+}
+
+void shard_send(struct shard *shard, struct shard_errand *errand)
 {
     const struct coordinator *coordinator = shard->coordinator;
     const struct placement *placement = &coordinator->topic->placements[shard->index];
-    require(!shard->lent_topic);
-    shard->lent_topic = topic_retain(coordinator->topic);
-    shard->operation = (struct operation){
-        .run = run, .returned = returned, .leader_epoch = placement->leader_epoch};
-    operation_submit_from_control(&shard->operation, coordinator->broker->dataplane, placement);
-}
-
-struct shard *shard_take_back(struct operation *operation)
-{
-    struct shard *shard = container_of(operation, struct shard, operation);
-    topic_release(g_steal_pointer(&shard->lent_topic));
-    return shard;
+    shard->errand_count++;
+    errand->shard = shard;
+    errand->topic = topic_retain(coordinator->topic);
+    errand->operation.returned = take_back;
+    errand->operation.leader_epoch = placement->leader_epoch;
+    operation_submit_from_control(&errand->operation, coordinator->broker->dataplane, placement);
 }
 
 void shard_unload(struct shard *shard, enum shard_phase phase)
@@ -45,7 +48,8 @@ static bool is_loading(const struct coordinator *coordinator)
 static bool is_idle(const struct coordinator *coordinator)
 {
     for (int32_t i = 0; i < coordinator->shard_count; i++)
-        if (coordinator->shards[i].lent_topic || !list_is_empty(&coordinator->shards[i].appends))
+        if (coordinator->shards[i].errand_count > 0 ||
+            !list_is_empty(&coordinator->shards[i].appends))
             return false;
     return true;
 }

@@ -1,14 +1,17 @@
 /* What a coordinator stands on: state in memory, in shards, each rebuilt from one partition of a
  * compacted internal topic.
  *
- * The owner changes its state first and writes the records after. A shard has one append in flight,
- * always durable, and what is written meanwhile goes into the next. Replies are held until what
+ * The owner changes its state first and writes the records after. A shard has one flush in flight,
+ * and what is written meanwhile goes into the next. Replies are held until what
  * they tell of is on disk. After a failed append they are refused, and the shard is loaded again.
  */
 #pragma once
 
 #include "common/wire/record.h"
 #include "control/broker.h"
+#include "dataplane/partition.h"
+#include "storage/batch_builder.h"
+#include "storage/marker.h"
 
 /* Records that are written in one go share a batch, up to this size or half a segment. */
 enum { SHARD_ATOMIC_BYTES = 16 * MIB };
@@ -27,6 +30,12 @@ struct coordinator_owner {
      * call. A failure leaves the shard unavailable. */
     int (*replay)(void *state, struct wire_string key, struct wire_string value,
                   struct arena *arena, struct error *error);
+    /* For a topic that takes part in transactions; else NULL. The first is `replay` for a record of
+     * a transaction, whether that has ended or not. */
+    int (*replay_pending)(void *state, const struct batch_producer *producer,
+                          struct wire_string key, struct wire_string value, struct arena *arena,
+                          struct error *error);
+    void (*replay_marker)(void *state, const struct marker *marker);
     /* The log has been read, and the shard may be written to. */
     void (*loaded)(void *state);
     /* Answers the requests that are parked with `error`, and frees the state, loaded or not. */
@@ -80,6 +89,13 @@ uint64_t shard_write(struct shard *shard, const struct wire_record *record, cons
 uint64_t shard_write_lazily(struct shard *shard, const struct wire_record *record, const void *key,
                             const void *value);
 
+/* The same as shard_write, in a transaction that the producer is known to have open here. */
+uint64_t shard_write_pending(struct shard *shard, const struct batch_producer *producer,
+                             const struct wire_record *record, const void *key, const void *value);
+
+/* Ends a transaction. The log takes it unchecked. */
+uint64_t shard_write_marker(struct shard *shard, const struct marker *marker);
+
 bool shard_is_flushed(const struct shard *shard, uint64_t mark);
 
 struct shard_waiter {
@@ -91,6 +107,18 @@ struct shard_waiter {
 /* Calls back once the log is on disk up to `mark`: at once if it is, else by mark and then in the
  * order of asking. After coordinator_resign that may be later than `unload`, unless cancelled. */
 void shard_await(struct shard *shard, uint64_t mark, struct shard_waiter *waiter);
+
+/* An operation on a shard's partition. The sender sets `returned`, `operation.run` and
+ * `operation.ordered`. */
+struct shard_errand {
+    struct operation operation;
+    /* Never at once. The shard may have been unloaded meanwhile. */
+    void (*returned)(struct shard_errand *errand, enum kafka_error error);
+    struct shard *shard;
+    struct topic *topic; /* which keeps the partition alive */
+};
+
+void shard_send(struct shard *shard, struct shard_errand *errand);
 
 /* How much of one go is sure to be atomic, once there are shards. */
 size_t coordinator_atomic_bytes(const struct coordinator *coordinator);

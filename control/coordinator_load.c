@@ -13,7 +13,7 @@ enum { STEP_BYTES = 64 * KIB, SCRATCH_BYTES = 4 * KIB, MOST_PAUSE_DOUBLINGS = 8 
 /* At the owner. */
 static int read_step(struct operation *operation)
 {
-    struct shard *shard = container_of(operation, struct shard, operation);
+    struct shard *shard = container_of(operation, struct shard, load_step.operation);
     struct log *log = operation->partition->log;
     const struct log_offsets *offsets = log_offsets(log);
     shard->load_offset = greatest(shard->load_offset, offsets->start);
@@ -32,30 +32,46 @@ static struct wire_string as_string(struct chunk chunk)
     return (struct wire_string){(const char *)chunk.data, (int32_t)chunk.length};
 }
 
+static int replay_record(struct shard *shard, const uint8_t *batch,
+                         const struct scanned_record *record, struct error *error)
+{
+    const struct coordinator_owner *owner = shard->coordinator->owner;
+    struct wire_string key = as_string(record->key), value = as_string(record->value);
+    struct batch_producer producer = {.id = batch_producer_id(batch),
+                                      .epoch = batch_producer_epoch(batch)};
+    alignas(ARENA_ALIGNMENT) uint8_t scratch[SCRATCH_BYTES];
+    struct arena arena;
+    arena_init(&arena, scratch, sizeof scratch);
+    int result = batch_is_transactional(batch) && owner->replay_pending
+                     ? owner->replay_pending(shard->state, &producer, key, value, &arena, error)
+                     : owner->replay(shard->state, key, value, &arena, error);
+    arena_release(&arena);
+    return result;
+}
+
 static int replay_batch(struct shard *shard, const uint8_t *batch, struct error *error)
 {
     const struct coordinator *coordinator = shard->coordinator;
-    alignas(ARENA_ALIGNMENT) uint8_t scratch[SCRATCH_BYTES];
+    if (batch_is_control(batch)) {
+        struct marker marker;
+        if (coordinator->owner->replay_marker && marker_read(batch, &marker))
+            coordinator->owner->replay_marker(shard->state, &marker);
+        return 0;
+    }
     struct scanned_record record;
     int found;
     records_scanner_start(coordinator->scanner, batch);
-    while ((found = records_scanner_next(coordinator->scanner, &record)) > 0) {
-        struct arena arena;
-        arena_init(&arena, scratch, sizeof scratch);
-        int result = coordinator->owner->replay(shard->state, as_string(record.key),
-                                                as_string(record.value), &arena, error);
-        arena_release(&arena);
-        if (result < 0)
+    while ((found = records_scanner_next(coordinator->scanner, &record)) > 0)
+        if (replay_record(shard, batch, &record, error) < 0)
             return -1;
-    }
     return found < 0 ? error_set(error, "its records are damaged") : 0;
 }
 
-static int replay_step(struct shard *shard, struct error *error)
+static int replay_step(struct shard *shard, enum kafka_error read_error, struct error *error)
 {
     struct slice rest = shard->load_batches;
-    if (shard->operation.error != ERR_NONE)
-        return error_set(error, "reading it gave %s", kafka_error_name(shard->operation.error));
+    if (read_error != ERR_NONE)
+        return error_set(error, "reading it gave %s", kafka_error_name(read_error));
     if (rest.length == 0 && shard->load_offset < shard->load_end)
         return error_set(error, "there is no batch");
     while (rest.length > 0) {
@@ -64,7 +80,7 @@ static int replay_step(struct shard *shard, struct error *error)
             batch_size(batch) > rest.length || !batch_crc_matches(batch) ||
             batch_next_offset(batch) <= shard->load_offset)
             return error_set(error, "the batch is damaged");
-        if (!(batch_attributes(batch) & BATCH_CONTROL) && replay_batch(shard, batch, error) < 0)
+        if (replay_batch(shard, batch, error) < 0)
             return -1;
         shard->load_offset = batch_next_offset(batch);
         slice_advance(&rest, batch_size(batch));
@@ -101,24 +117,22 @@ static void fail(struct shard *shard, const struct error *error)
     shard_start_over(shard);
 }
 
-static void step_returned(struct operation *operation)
+static void step_returned(struct shard_errand *errand, enum kafka_error read_error)
 {
-    struct shard *shard = shard_take_back(operation);
+    struct shard *shard = errand->shard;
     struct error error;
     bool wanted = shard->phase == SHARD_LOADING;
-    int result = wanted ? replay_step(shard, &error) : 0;
+    int result = wanted ? replay_step(shard, read_error, &error) : 0;
     slice_release(&shard->load_batches);
     if (result < 0) {
         fail(shard, &error);
     } else if (wanted && shard->load_offset < shard->load_end) {
-        shard_submit(shard, read_step, step_returned);
-        return;
+        shard_send(shard, errand);
     } else if (wanted) {
         shard->phase = SHARD_SERVING;
         shard->load_has_failed = false;
         shard->coordinator->owner->loaded(shard->state);
     }
-    coordinator_note_progress(shard->coordinator);
 }
 
 void shard_load(struct shard *shard)
@@ -128,5 +142,6 @@ void shard_load(struct shard *shard)
     shard->phase = SHARD_LOADING;
     shard->state = owner->begin(owner, shard);
     shard->load_offset = 0;
-    shard_submit(shard, read_step, step_returned);
+    shard->load_step = (struct shard_errand){.operation.run = read_step, .returned = step_returned};
+    shard_send(shard, &shard->load_step);
 }

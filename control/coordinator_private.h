@@ -8,8 +8,6 @@
 #include "common/logger.h"
 #include "control/coordinator.h"
 #include "control/topics.h"
-#include "dataplane/partition.h"
-#include "storage/batch_builder.h"
 
 enum shard_phase { SHARD_AWAY, SHARD_LOADING, SHARD_SERVING, SHARD_FAILED };
 
@@ -19,10 +17,9 @@ struct shard {
     enum shard_phase phase;
     void *state; /* the owner's, while it is loading or serving */
 
-    /* A read or an append. While it is away, `lent_topic` keeps its partition alive. */
-    struct operation operation;
-    struct topic *lent_topic;
+    uint32_t errand_count;
 
+    struct shard_errand load_step;
     int64_t load_offset;
     int64_t load_end;
     struct slice load_batches;
@@ -30,9 +27,11 @@ struct shard {
     uint32_t failure_count; /* of loads and appends, since an append last succeeded */
     bool load_has_failed;   /* so the reason has been logged */
 
-    struct list appends;          /* oldest first; only the first can be in flight */
-    struct batch_builder builder; /* the records of the last one, until it is sealed */
-    uint8_t *flying;
+    struct list appends;            /* oldest first */
+    struct batch_builder builder;   /* the records of the last one, until it is sealed */
+    struct batch_producer producer; /* whose records those are */
+    uint32_t flying_count;
+    bool was_refused; /* one of those in flight; the partition's owner keeps this meanwhile */
     uint64_t last_mark;
     struct timer append_timer, lazy_timer;
     bool is_failing; /* while those who waited hear of a failed append */
@@ -62,15 +61,10 @@ struct coordinator {
     struct log_limit lines;
 };
 
-/* Sends the shard's operation to the owner of its partition. `returned` calls shard_take_back. */
-void shard_submit(struct shard *shard, int (*run)(struct operation *operation),
-                  void (*returned)(struct operation *operation));
-struct shard *shard_take_back(struct operation *operation);
-
 /* Frees the owner's state, if there is one, and enters `phase`. */
 void shard_unload(struct shard *shard, enum shard_phase phase);
 
-/* After a load or an append has ended: tells those who wait for that. */
+/* After an errand has returned: tells those who wait for that. */
 void coordinator_note_progress(struct coordinator *coordinator);
 
 /* With no state, and nothing in flight. */

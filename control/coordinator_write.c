@@ -1,8 +1,9 @@
 /* Writing to a shard, and holding replies until the records are on disk.
  *
- * Records gather in the last append of the shard's queue. The first one leaves at the end of the
- * loop's turn, and each later one when that before it is on disk. So the log is always a prefix of
- * what was written, and the slower the disk is, the more each flush carries.
+ * Records gather in the last append of the shard's queue, and each producer's get an append of
+ * their own. The queue leaves as one flight at the end of the loop's turn, or when the flight
+ * before it is on disk. So the log is always a prefix of what was written, and the slower the disk
+ * is, the more each flush carries.
  */
 #include "control/coordinator_private.h"
 
@@ -15,12 +16,15 @@ enum { LARGE_REPLY_BYTES = 64 * KIB, MOST_HELD_BYTES = 64 * MIB };
 
 #define LAZY_NS (100 * MILLISECOND_NS)
 
+static const struct batch_producer NO_PRODUCER = {.id = -1, .epoch = -1, .base_sequence = -1};
+
 struct append {
     struct list link;
     uint64_t mark;
     uint8_t *batch; /* NULL while it is gathering */
     bool is_due;    /* else it has only lazy records, and nobody waits for them */
     struct list waiters;
+    struct shard_errand errand;
 };
 
 /* Both are in the request's arena. */
@@ -71,7 +75,7 @@ bool coordinator_is_behind(const struct coordinator *coordinator)
 static void seal(struct shard *shard)
 {
     if (shard->builder.record_count > 0)
-        last_append(shard)->batch = batch_builder_finish(&shard->builder, NULL);
+        last_append(shard)->batch = batch_builder_finish(&shard->builder, &shard->producer);
 }
 
 void shard_begin_go(struct shard *shard)
@@ -109,33 +113,43 @@ static void end_append(struct shard *shard, bool failed)
     free(append);
 }
 
-/* At the owner. */
+/* At the owner. Nothing may follow a batch that the log has refused. */
 static int run_append(struct operation *operation)
 {
+    struct append *append = container_of(operation, struct append, errand.operation);
+    struct shard *shard = append->errand.shard;
+    if (shard->was_refused)
+        return ERR_KAFKA_STORAGE_ERROR;
     struct log_appended appended;
-    return partition_append(operation, container_of(operation, struct shard, operation)->flying,
-                            true, &appended);
+    int result = partition_append(operation, append->batch, true, &appended);
+    if (result != OPERATION_KEPT && result != LOG_WAIT)
+        shard->was_refused = true;
+    return result;
 }
 
-static void append_returned(struct operation *operation);
+static void append_returned(struct shard_errand *errand, enum kafka_error error);
 
 static void send_next(struct shard *shard)
 {
-    struct append *append = first_append(shard);
-    if (!append || shard->lent_topic || !(append->is_due || append != last_append(shard)))
+    struct append *first = first_append(shard);
+    if (!first || shard->flying_count > 0 || (first == last_append(shard) && !first->is_due))
         return;
-    if (!append->batch)
-        seal(shard);
-    shard->flying = append->batch;
-    shard_submit(shard, run_append, append_returned);
+    seal(shard);
+    shard->was_refused = false;
+    list_for_each(link, &shard->appends) {
+        struct append *append = container_of(link, struct append, link);
+        append->errand = (struct shard_errand){.operation = {.run = run_append, .ordered = true},
+                                               .returned = append_returned};
+        shard->flying_count++;
+        shard_send(shard, &append->errand);
+    }
 }
 
 /* Memory is ahead of the disk now, so it is rebuilt from the disk. */
-static void fail(struct shard *shard)
+static void fail(struct shard *shard, enum kafka_error error)
 {
     log_limited(&shard->coordinator->lines, "cannot append to %s-%d: %s; loading it again",
-                shard->coordinator->owner->topic, shard->index,
-                kafka_error_name(shard->operation.error));
+                shard->coordinator->owner->topic, shard->index, kafka_error_name(error));
     shard->is_failing = true;
     while (first_append(shard)) {
         seal(shard);
@@ -146,17 +160,21 @@ static void fail(struct shard *shard)
         shard_start_over(shard);
 }
 
-static void append_returned(struct operation *operation)
+static void append_returned(struct shard_errand *errand, enum kafka_error error)
 {
-    struct shard *shard = shard_take_back(operation);
-    if (operation->error != ERR_NONE) {
-        fail(shard);
-    } else {
-        shard->failure_count = 0;
+    struct shard *shard = errand->shard;
+    if (--shard->flying_count > 0)
+        return;
+    for (struct append *append; (append = first_append(shard)) && append->errand.shard;) {
+        error = append->errand.operation.error;
+        if (error != ERR_NONE) {
+            fail(shard, error);
+            return;
+        }
         end_append(shard, false);
-        send_next(shard);
     }
-    coordinator_note_progress(shard->coordinator);
+    shard->failure_count = 0;
+    send_next(shard);
 }
 
 static void end_turn(struct timer *timer)
@@ -197,25 +215,33 @@ static const uint8_t *flatten(struct output *output, uint8_t **copy)
     return output_copy(output, *copy);
 }
 
-static void gather(struct shard *shard, const struct batch_record *record)
+static struct append *add_append(struct shard *shard)
+{
+    struct append *append = memory_new(struct append);
+    append->mark = ++shard->last_mark;
+    list_init(&append->waiters);
+    list_append(&shard->appends, &append->link);
+    return append;
+}
+
+static void gather(struct shard *shard, const struct batch_producer *producer,
+                   const struct batch_record *record)
 {
     struct coordinator *coordinator = shard->coordinator;
-    if (batch_builder_size_with(&shard->builder, record) >
-        full_batch_bytes(shard) + coordinator_atomic_bytes(coordinator))
+    if (producer->id != shard->producer.id || producer->epoch != shard->producer.epoch ||
+        batch_builder_size_with(&shard->builder, record) >
+            full_batch_bytes(shard) + coordinator_atomic_bytes(coordinator))
         seal(shard);
-    if (shard->builder.record_count == 0) {
-        struct append *append = memory_new(struct append);
-        append->mark = ++shard->last_mark;
-        list_init(&append->waiters);
-        list_append(&shard->appends, &append->link);
-    }
+    if (shard->builder.record_count == 0)
+        add_append(shard);
+    shard->producer = *producer;
     uint32_t length_before = shard->builder.length;
     batch_builder_add(&shard->builder, record);
     coordinator->unflushed_bytes += shard->builder.length - length_before;
 }
 
-static uint64_t add_record(struct shard *shard, const struct wire_record *record, const void *key,
-                           const void *value)
+static uint64_t add_record(struct shard *shard, const struct batch_producer *producer,
+                           const struct wire_record *record, const void *key, const void *value)
 {
     enum { MOST_FRAMING_BYTES = BATCH_HEADER_BYTES + 32 };
     require(shard->phase == SHARD_SERVING);
@@ -233,11 +259,12 @@ static uint64_t add_record(struct shard *shard, const struct wire_record *record
 
     uint8_t *copy = NULL;
     const uint8_t *bytes = flatten(encoded, &copy);
-    gather(shard, &(struct batch_record){.timestamp = clock_wall_ms(),
-                                         .key = bytes,
-                                         .key_length = key_length,
-                                         .value = value ? bytes + key_length : NULL,
-                                         .value_length = length - key_length});
+    gather(shard, producer,
+           &(struct batch_record){.timestamp = clock_wall_ms(),
+                                  .key = bytes,
+                                  .key_length = key_length,
+                                  .value = value ? bytes + key_length : NULL,
+                                  .value_length = length - key_length});
     free(copy);
     output_consume(encoded, length);
     return shard->last_mark;
@@ -246,7 +273,7 @@ static uint64_t add_record(struct shard *shard, const struct wire_record *record
 uint64_t shard_write(struct shard *shard, const struct wire_record *record, const void *key,
                      const void *value)
 {
-    uint64_t mark = add_record(shard, record, key, value);
+    uint64_t mark = add_record(shard, &NO_PRODUCER, record, key, value);
     shard_hurry(shard);
     return mark;
 }
@@ -259,7 +286,29 @@ uint64_t shard_write_lazily(struct shard *shard, const struct wire_record *recor
         timer_start(&shard->coordinator->broker->timers, &shard->lazy_timer,
                     clock_now_ns() + LAZY_NS);
     }
-    return add_record(shard, record, key, value);
+    return add_record(shard, &NO_PRODUCER, record, key, value);
+}
+
+uint64_t shard_write_pending(struct shard *shard, const struct batch_producer *producer,
+                             const struct wire_record *record, const void *key, const void *value)
+{
+    struct batch_producer trusted = {producer->id, producer->epoch, .base_sequence = -1,
+                                     .attributes = BATCH_TRANSACTIONAL};
+    uint64_t mark = add_record(shard, &trusted, record, key, value);
+    shard_hurry(shard);
+    return mark;
+}
+
+uint64_t shard_write_marker(struct shard *shard, const struct marker *marker)
+{
+    require(shard->phase == SHARD_SERVING);
+    seal(shard);
+    struct append *append = add_append(shard);
+    append->batch = memory_alloc(MARKER_BYTES);
+    marker_build(marker, clock_wall_ms(), append->batch);
+    shard->coordinator->unflushed_bytes += MARKER_BYTES;
+    make_due(shard, append);
+    return append->mark;
 }
 
 /* The last append up to `mark` that is not on disk yet, or NULL. */

@@ -57,11 +57,12 @@ static enum kafka_error check_commit(struct group *group, const struct group_cal
 {
     struct classic_group *classic = group->state;
     /* An administrator, or a consumer that chooses its own partitions. */
-    if (caller->epoch < 0 && classic->state == CLASSIC_EMPTY)
+    if ((caller->epoch < 0 && classic->state == CLASSIC_EMPTY) ||
+        group_caller_is_bare_producer(caller))
         return ERR_NONE;
     struct classic_member *member;
     enum kafka_error error = classic_find_caller(classic, caller, &member);
-    if (error)
+    if (error || caller->is_transactional)
         return error;
     /* While the group prepares, members commit what they have read. After that they own nothing
      * until they have synced. */

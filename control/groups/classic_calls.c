@@ -143,7 +143,7 @@ void heartbeat_handle(struct request *request)
 {
     const struct heartbeat_request *body = request->body;
     struct group_caller caller = {body->member_id, body->group_instance_id, body->generation_id,
-                                  request->header.version};
+                                  request->header.version, .is_transactional = false};
     struct group *group;
     enum kafka_error error = find_with_members(request, body->group_id, &group);
     if (!error)

@@ -64,7 +64,7 @@ void classic_sync(struct group *group, struct request *request)
     struct classic_group *classic = group->state;
     const struct sync_group_request *body = request->body;
     struct group_caller caller = {body->member_id, body->group_instance_id, body->generation_id,
-                                  request->header.version};
+                                  request->header.version, .is_transactional = false};
     struct classic_member *member;
     enum kafka_error error = classic_find_caller(classic, &caller, &member);
     if (!error && !sync_group_agrees(body, classic->protocol_type, classic->protocol))

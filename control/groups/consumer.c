@@ -52,12 +52,14 @@ static enum kafka_error wrong_epoch(const struct consumer_member *member)
 static enum kafka_error check_commit(struct group *group, const struct group_caller *caller)
 {
     const struct consumer_group *consumer = group->state;
-    if (caller->epoch < 0 && consumer->member_count == 0)
+    if ((caller->epoch < 0 && consumer->member_count == 0) ||
+        (caller->epoch == -1 && group_caller_is_bare_producer(caller)))
         return ERR_NONE;
     const struct consumer_member *member = member_of(group, caller);
     if (!member)
         return ERR_UNKNOWN_MEMBER_ID;
-    if (!member->profile.classic && caller->version < FIRST_COMMIT_WITH_MEMBER_EPOCH)
+    if (!member->profile.classic && !caller->is_transactional &&
+        caller->version < FIRST_COMMIT_WITH_MEMBER_EPOCH)
         return ERR_UNSUPPORTED_VERSION;
     return caller->epoch > member->progress.epoch ? wrong_epoch(member) : ERR_NONE;
 }

@@ -24,7 +24,7 @@ struct group {
 
     /* The core's own. */
     struct group_shard *shard;
-    GTree *offsets;
+    GTree *offsets, *pending;
     uint64_t members_mark; /* of the last group_write */
     size_t kind_bytes;
     char *rebalance_cause; /* the latest, or NULL */
@@ -38,7 +38,15 @@ struct group_caller {
     struct wire_string instance_id; /* may be null */
     int32_t epoch;                  /* the generation or member epoch, or -1 */
     int16_t version;                /* of the request */
+    bool is_transactional;          /* so `version` is TxnOffsetCommit's */
 };
+
+/* A producer need not say which consumer it commits for, and old ones cannot. */
+static inline bool group_caller_is_bare_producer(const struct group_caller *caller)
+{
+    return caller->is_transactional && caller->epoch < 0 && caller->member_id.length == 0 &&
+           !caller->instance_id.data;
+}
 
 struct group_summary {
     const char *state; /* a constant, as ListGroups gives it, such as "Stable" */

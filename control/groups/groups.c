@@ -5,10 +5,11 @@
 #include "control/groups/classic.h"
 #include "control/groups/consumer.h"
 #include "control/groups/offsets.h"
+#include "control/groups/pending.h"
 #include "control/groups/sweep.h"
 
 /* What a group takes beside its id: its trees, and the cause of its last rebalance. */
-enum { MOST_CAUSE_BYTES = 400, GROUP_BYTES = sizeof(struct group) + 128 + MOST_CAUSE_BYTES };
+enum { MOST_CAUSE_BYTES = 400, GROUP_BYTES = sizeof(struct group) + 192 + MOST_CAUSE_BYTES };
 
 /* The part of memory.limit.bytes that groups may take, on top of what workers do. */
 enum { MEMORY_DIVISOR = 4 };
@@ -55,7 +56,8 @@ static struct group *add_group(struct group_shard *shard, struct wire_string id)
                             .kind = &simple_kind,
                             .broker = shard->groups->broker,
                             .shard = shard,
-                            .offsets = offsets_new()};
+                            .offsets = offsets_new(),
+                            .pending = pending_new_for_group()};
     shard->groups->held_bytes += GROUP_BYTES + id.length;
     g_tree_insert(shard->by_id, &group->id, group);
     return group;
@@ -71,6 +73,7 @@ static void drop_group(struct group *group, enum kafka_error error)
 {
     unload_kind(group, error);
     offsets_free(group);
+    pending_free(group);
     g_tree_remove(group->shard->by_id, &group->id);
     group->shard->groups->held_bytes -= GROUP_BYTES + group->id.length;
     g_free(group->rebalance_cause);
@@ -102,7 +105,7 @@ void group_become(struct group *group, const struct group_kind *kind, void *stat
 
 void group_delete(struct group *group)
 {
-    offsets_delete_where(group, NULL, NULL);
+    offsets_delete_all(group);
     group->kind->write_tombstones(group);
     drop_group(group, ERR_NOT_COORDINATOR);
 }
@@ -174,6 +177,7 @@ static void *begin_shard(struct coordinator_owner *owner, struct shard *runtime)
     shard->groups = container_of(owner, struct groups, owner);
     shard->shard = runtime;
     shard->by_id = g_tree_new(wire_string_order);
+    shard->pending = pending_new_for_shard();
     return shard;
 }
 
@@ -188,8 +192,16 @@ static const struct wire_record *find_record(int key_type, const struct group_ki
     return NULL;
 }
 
-static int replay(void *state, struct wire_string key_bytes, struct wire_string value_bytes,
-                  struct arena *arena, struct error *error)
+static void drop_if_void(struct group *group)
+{
+    if (group->kind == &simple_kind && offsets_count(group) == 0 && pending_count(group) == 0)
+        drop_group(group, ERR_NOT_COORDINATOR);
+}
+
+/* `producer` is NULL outside a transaction. */
+static int replay_from(void *state, const struct batch_producer *producer,
+                       struct wire_string key_bytes, struct wire_string value_bytes,
+                       struct arena *arena, struct error *error)
 {
     struct group_shard *shard = state;
     const struct group_kind *kind;
@@ -208,10 +220,23 @@ static int replay(void *state, struct wire_string key_bytes, struct wire_string 
     struct group *group = g_tree_lookup(shard->by_id, id);
     if (!group)
         group = add_group(shard, *id);
-    kind->replay(group, record, key, value);
-    if (group->kind == &simple_kind && offsets_count(group) == 0)
-        drop_group(group, ERR_NOT_COORDINATOR);
+    if (producer && record == &record_committed_offset)
+        offsets_replay(group, producer, key, value);
+    else
+        kind->replay(group, record, key, value);
+    drop_if_void(group);
     return 0;
+}
+
+static int replay(void *state, struct wire_string key, struct wire_string value,
+                  struct arena *arena, struct error *error)
+{
+    return replay_from(state, NULL, key, value, arena, error);
+}
+
+static void replay_marker(void *state, const struct marker *marker)
+{
+    pending_end(state, marker, drop_if_void);
 }
 
 static void shard_loaded(void *state)
@@ -231,6 +256,7 @@ static void unload_shard(void *state, enum kafka_error error)
     for (GTreeNode *node; (node = g_tree_node_first(shard->by_id));)
         drop_group(g_tree_node_value(node), error);
     g_tree_unref(shard->by_id);
+    g_tree_unref(shard->pending);
     free(shard);
 }
 
@@ -274,6 +300,8 @@ struct groups *groups_new(struct broker *broker)
                   .segment_bytes = broker->settings->offsets.topic_segment_bytes,
                   .begin = begin_shard,
                   .replay = replay,
+                  .replay_pending = replay_from,
+                  .replay_marker = replay_marker,
                   .loaded = shard_loaded,
                   .unload = unload_shard},
         .observer = {topic_changed},

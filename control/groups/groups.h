@@ -23,7 +23,9 @@ struct groups {
 struct group_shard {
     struct groups *groups;
     struct shard *shard;
-    GTree *by_id; /* a tree, since clients choose the ids, and a sweep must keep its place */
+    GTree *by_id;        /* a tree, since clients choose the ids, and a sweep must keep its place */
+    GTree *pending;      /* of all its groups, by producer */
+    uint64_t last_order; /* of an offset */
 
     struct timer expiry_timer, sweep_timer;
     GBytes *swept_to; /* the id of the last group of the sweep under way, or NULL */

@@ -23,7 +23,10 @@ struct group_marker {
      * TRANSACTION_COORDINATOR_FENCED: it is refused for good, and nothing has changed. */
     void (*done)(struct group_marker *marker, enum kafka_error error);
 
-    struct coordinator_waiter waiter; /* private */
+    /* Private. */
+    struct groups *groups;
+    struct shard_errand check;
+    struct shard_waiter flush;
 };
 
 /* Commits or drops the producer's pending offsets there. Repeating a marker is harmless. */

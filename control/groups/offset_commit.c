@@ -1,9 +1,9 @@
 /* OffsetCommit. Each partition is judged, then the commit as a whole, and then all of it that has
  * passed is written in one batch. */
-#include "common/wire/offset_commit.h"
+#include "control/groups/offset_commit.h"
 
 #include "control/apis.h"
-#include "control/groups/offsets.h"
+#include "control/groups/pending.h"
 
 enum { FIRST_VERSION_WITH_GROUP_NOT_FOUND = 9, FIRST_VERSION_WITH_IDS = 10 };
 
@@ -17,6 +17,7 @@ struct entry {
 struct commit {
     struct request *request;
     const struct offset_commit_request *body;
+    struct commit_terms terms;
     struct offset_commit_response response;
     struct entry *entries;
     int32_t entry_count;
@@ -41,9 +42,8 @@ static void add_topic(struct commit *commit, const struct offset_commit_request_
 {
     struct request *request = commit->request;
     const struct broker *broker = broker_of(request);
-    struct topic_match match = catalog_match(topics_catalog(broker->topics),
-                                             request->header.version >= FIRST_VERSION_WITH_IDS,
-                                             asked->name, asked->topic_id);
+    struct topic_match match = catalog_match(
+        topics_catalog(broker->topics), commit->terms.has_topic_ids, asked->name, asked->topic_id);
     int32_t count = asked->partitions.count;
     *answer = (struct offset_commit_response_topic){
         asked->name,
@@ -63,15 +63,16 @@ static void add_topic(struct commit *commit, const struct offset_commit_request_
     }
 }
 
-static struct commit read_commit(struct request *request)
+static struct commit read_commit(struct request *request, const struct offset_commit_request *body,
+                                 struct commit_terms terms)
 {
-    const struct offset_commit_request *body = request->body;
     int32_t topic_count = body->topics.count, partition_count = 0;
     for (int32_t i = 0; i < topic_count; i++)
         partition_count += body->topics.items[i].partitions.count;
     struct commit commit = {
         .request = request,
         .body = body,
+        .terms = terms,
         .response.topics = {arena_array(&request->arena, struct offset_commit_response_topic,
                                         topic_count),
                             topic_count},
@@ -81,17 +82,27 @@ static struct commit read_commit(struct request *request)
     return commit;
 }
 
+bool offset_commit_names_a_partition(struct request *request,
+                                     const struct offset_commit_request *body,
+                                     struct commit_terms terms)
+{
+    return read_commit(request, body, terms).entry_count > 0;
+}
+
 static void fail(struct commit *commit, enum kafka_error error)
 {
     for (int32_t i = 0; i < commit->entry_count; i++)
         commit->entries[i].answer->error_code = error;
 }
 
-static void refuse(struct request *request, enum kafka_error error)
+struct offset_commit_response offset_commit_refusal(struct request *request,
+                                                    const struct offset_commit_request *body,
+                                                    struct commit_terms terms,
+                                                    enum kafka_error error)
 {
-    struct commit commit = read_commit(request);
+    struct commit commit = read_commit(request, body, terms);
     fail(&commit, error);
-    request_reply(request, &commit.response);
+    return commit.response;
 }
 
 static enum kafka_error check_caller(const struct commit *commit)
@@ -99,12 +110,11 @@ static enum kafka_error check_caller(const struct commit *commit)
     const struct offset_commit_request *body = commit->body;
     struct group *group = commit->group;
     struct group_caller caller = {body->member_id, body->instance_id, body->epoch,
-                                  commit->request->header.version};
+                                  commit->request->header.version, commit->terms.producer != NULL};
     if (!group && caller.epoch < 0)
         return ERR_NONE;
     if (!group)
-        return caller.version >= FIRST_VERSION_WITH_GROUP_NOT_FOUND ? ERR_GROUP_ID_NOT_FOUND
-                                                                    : ERR_ILLEGAL_GENERATION;
+        return commit->terms.knows_missing_groups ? ERR_GROUP_ID_NOT_FOUND : ERR_ILLEGAL_GENERATION;
     enum kafka_error error = group->kind->check_commit(group, &caller);
     for (int32_t i = 0;
          group->kind->check_partition_commit && error == ERR_NONE && i < commit->entry_count; i++) {
@@ -113,22 +123,34 @@ static enum kafka_error check_caller(const struct commit *commit)
             error = group->kind->check_partition_commit(group, &caller, entry->topic,
                                                         entry->asked->index);
     }
-    return error;
+    return error == ERR_STALE_MEMBER_EPOCH && !commit->terms.knows_member_epochs
+               ? ERR_ILLEGAL_GENERATION
+               : error;
+}
+
+/* The offset whose room an entry takes, or NULL. A pending one is beside the committed one for a
+ * while, so only one producer at a time may count on that. */
+static const struct offset *replaced_by(const struct commit *commit, const struct entry *entry)
+{
+    const struct batch_producer *producer = commit->terms.producer;
+    int32_t index = entry->asked->index;
+    if (producer && pending_exists(commit->group, entry->topic->key, index))
+        return pending_find(commit->group, producer->id, entry->topic, index);
+    return offsets_find(commit->group, entry->topic, index);
 }
 
 /* What the offsets take, less what they replace if `net`. */
 static size_t count_bytes(const struct commit *commit, bool net)
 {
-    size_t bytes = 0;
+    size_t bytes = 0, extra = commit->terms.producer ? PENDING_BYTES : 0;
     for (int32_t i = 0; i < commit->entry_count; i++) {
         const struct entry *entry = &commit->entries[i];
         struct wire_string metadata = entry->asked->metadata;
         if (entry->answer->error_code != ERR_NONE)
             continue;
-        const struct offset *old =
-            net ? offsets_find(commit->group, entry->topic, entry->asked->index) : NULL;
+        const struct offset *old = net ? replaced_by(commit, entry) : NULL;
         bytes += old ? (size_t)greatest(metadata.length - old->metadata.length, 0)
-                     : offset_bytes(commit->body->group_id, entry->topic->key, metadata);
+                     : offset_bytes(commit->body->group_id, entry->topic->key, metadata) + extra;
     }
     return bytes;
 }
@@ -168,14 +190,17 @@ static void write_offsets(const struct commit *commit)
             .topic_id = entry->topic->id,
             .expiry_ms = expiry_ms};
         if (entry->answer->error_code == ERR_NONE)
-            offsets_commit(commit->group, entry->topic, asked->index, &value);
+            offsets_commit(commit->group, commit->terms.producer, entry->topic, asked->index,
+                           &value);
     }
 }
 
-void offset_commit_handle(struct request *request)
+struct offset_commit_response offset_commit_carry_out(struct request *request,
+                                                      const struct offset_commit_request *body,
+                                                      struct commit_terms terms)
 {
     struct broker *broker = broker_of(request);
-    struct commit commit = read_commit(request);
+    struct commit commit = read_commit(request, body, terms);
     enum kafka_error error = group_find(broker, commit.body->group_id, &commit.group);
     if (error == ERR_NONE && commit.entry_count > 0)
         error = check_caller(&commit);
@@ -185,5 +210,29 @@ void offset_commit_handle(struct request *request)
         write_offsets(&commit);
     else
         fail(&commit, error);
-    groups_reply_about(broker, commit.body->group_id, request, &commit.response, refuse);
+    return commit.response;
+}
+
+static struct commit_terms terms_of(const struct request *request)
+{
+    int16_t version = request->header.version;
+    return (struct commit_terms){.has_topic_ids = version >= FIRST_VERSION_WITH_IDS,
+                                 .knows_missing_groups =
+                                     version >= FIRST_VERSION_WITH_GROUP_NOT_FOUND,
+                                 .knows_member_epochs = true};
+}
+
+static void refuse(struct request *request, enum kafka_error error)
+{
+    struct offset_commit_response response =
+        offset_commit_refusal(request, request->body, terms_of(request), error);
+    request_reply(request, &response);
+}
+
+void offset_commit_handle(struct request *request)
+{
+    const struct offset_commit_request *body = request->body;
+    struct offset_commit_response response =
+        offset_commit_carry_out(request, body, terms_of(request));
+    groups_reply_about(broker_of(request), body->group_id, request, &response, refuse);
 }

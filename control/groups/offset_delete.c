@@ -25,9 +25,8 @@ delete_of_topic(struct group *group, const struct offset_delete_request_topic *a
             topic_match_partition((struct topic_match){.topic = topic}, index, &placement);
         if (error == ERR_NONE && subscribed)
             error = ERR_GROUP_SUBSCRIBED_TO_TOPIC;
-        const struct offset *offset = error == ERR_NONE ? offsets_find(group, topic, index) : NULL;
-        if (offset)
-            offsets_delete(group, offset);
+        if (error == ERR_NONE)
+            offsets_delete(group, asked->name, index);
         answers[i] = (struct offset_delete_response_partition){index, error};
     }
     return (struct offset_delete_response_topic){asked->name, {answers, count}};

@@ -1,8 +1,8 @@
-/* OffsetFetch. The reply waits until the offsets in it are on disk, so all of them are stable. */
+/* OffsetFetch. The reply waits until the offsets in it are on disk. */
 #include "common/wire/offset_fetch.h"
 
 #include "control/apis.h"
-#include "control/groups/offsets.h"
+#include "control/groups/pending.h"
 
 enum {
     FIRST_VERSION_WITH_GROUP_ERROR = 2,
@@ -29,6 +29,15 @@ describe(struct fetch *fetch, int32_t index, const struct offset *offset, enum k
                                                     offset->metadata, ERR_NONE};
 }
 
+static struct offset_fetch_response_partition
+fetch_one(struct fetch *fetch, const struct group *group, const struct topic *topic, int32_t index)
+{
+    const struct offset_fetch_request *body = fetch->request->body;
+    if (body->require_stable && pending_unsettles(group, topic, index))
+        return describe(fetch, index, NULL, ERR_UNSTABLE_OFFSET_COMMIT);
+    return describe(fetch, index, offsets_find(group, topic, index), ERR_NONE);
+}
+
 /* `group` may be NULL. An error goes on each partition. */
 static struct offset_fetch_response_topic_array
 fetch_named(struct fetch *fetch, const struct group *group,
@@ -51,8 +60,9 @@ fetch_named(struct fetch *fetch, const struct group *group,
         for (int32_t j = 0; j < count; j++) {
             int32_t index = named->partitions.items[j];
             partitions[j] =
-                describe(fetch, index, group && topic ? offsets_find(group, topic, index) : NULL,
-                         by_id && !topic ? ERR_UNKNOWN_TOPIC_ID : error);
+                group && topic
+                    ? fetch_one(fetch, group, topic, index)
+                    : describe(fetch, index, NULL, by_id && !topic ? ERR_UNKNOWN_TOPIC_ID : error);
         }
     }
     return (struct offset_fetch_response_topic_array){answers, asked.count};
@@ -80,7 +90,7 @@ static struct offset_fetch_response_topic_array fetch_all(struct fetch *fetch,
             fetch->reply_bytes += topic->key.length;
         }
         last = topic;
-        *next++ = describe(fetch, offset->partition, offset, ERR_NONE);
+        *next++ = fetch_one(fetch, group, topic, offset->partition);
         answers.items[answers.count - 1].partitions.count++;
     }
     return answers;

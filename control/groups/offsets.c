@@ -1,15 +1,20 @@
 #include "control/groups/offsets.h"
 
 #include "common/memory.h"
+#include "control/groups/pending.h"
 
 enum { TREE_NODE_BYTES = 48 };
 
-static int compare(gconstpointer a, gconstpointer b)
+int offset_compare(const struct offset *left, const struct offset *right)
 {
-    const struct offset *left = a, *right = b;
     int order = wire_string_order(&left->topic, &right->topic);
     return order != 0 ? order
                       : (left->partition > right->partition) - (left->partition < right->partition);
+}
+
+static int compare(gconstpointer a, gconstpointer b)
+{
+    return offset_compare(a, b);
 }
 
 GTree *offsets_new(void)
@@ -31,11 +36,16 @@ static struct offset *look_up(const struct group *group, struct wire_string topi
     return g_tree_lookup(group->offsets, &(struct offset){.topic = topic, .partition = partition});
 }
 
-static void forget(struct group *group, struct offset *offset)
+void offset_free(struct group *group, struct offset *offset)
 {
     group->shard->groups->held_bytes -= offset_bytes(group->id, offset->topic, offset->metadata);
-    g_tree_remove(group->offsets, offset);
     free(offset);
+}
+
+static void forget(struct group *group, struct offset *offset)
+{
+    g_tree_remove(group->offsets, offset);
+    offset_free(group, offset);
 }
 
 void offsets_free(struct group *group)
@@ -45,44 +55,84 @@ void offsets_free(struct group *group)
     g_tree_unref(group->offsets);
 }
 
-/* The usual commit overwrites the last in place. */
-static void apply(struct group *group, const struct committed_offset_key *key,
-                  const struct committed_offset_value *value)
+void offsets_adopt(struct group *group, struct offset *offset)
 {
-    struct offset *offset = look_up(group, key->topic, key->partition);
-    if (offset && (!value || offset->metadata.length != value->metadata.length))
-        forget(group, g_steal_pointer(&offset));
-    if (!value)
+    struct offset *old = g_tree_lookup(group->offsets, offset);
+    if (old && old->order > offset->order) {
+        offset_free(group, offset);
         return;
-    int32_t name_length = key->topic.length;
-    if (!offset) {
-        offset = memory_alloc(sizeof *offset + name_length + value->metadata.length);
-        offset->topic =
-            (struct wire_string){memcpy(offset->texts, key->topic.data, name_length), name_length};
-        offset->partition = key->partition;
-        offset->metadata =
-            (struct wire_string){offset->texts + name_length, value->metadata.length};
-        g_tree_insert(group->offsets, offset, offset);
-        group->shard->groups->held_bytes += offset_bytes(group->id, key->topic, value->metadata);
     }
+    if (old)
+        forget(group, old);
+    g_tree_insert(group->offsets, offset, offset);
+}
+
+/* `offset` has room for just this metadata. */
+static void fill(struct group *group, struct offset *offset,
+                 const struct committed_offset_value *value)
+{
     offset->leader_epoch = value->leader_epoch;
     offset->offset = value->offset;
     offset->commit_ms = value->commit_ms;
     offset->expiry_ms = value->expiry_ms;
+    offset->order = ++group->shard->last_order;
     offset->topic_id = value->topic_id;
-    memcpy(offset->texts + name_length, value->metadata.data, value->metadata.length);
+    memcpy(offset->texts + offset->topic.length, value->metadata.data, value->metadata.length);
 }
 
-/* Older releases of Kafka wrote no id, and then the topic that has the name is meant. */
-void offsets_replay(struct group *group, const struct committed_offset_key *key,
+static struct offset *new_offset(struct group *group, const struct committed_offset_key *key,
+                                 const struct committed_offset_value *value)
+{
+    int32_t name_length = key->topic.length;
+    struct offset *offset = memory_alloc(sizeof *offset + name_length + value->metadata.length);
+    offset->topic =
+        (struct wire_string){memcpy(offset->texts, key->topic.data, name_length), name_length};
+    offset->partition = key->partition;
+    offset->metadata = (struct wire_string){offset->texts + name_length, value->metadata.length};
+    fill(group, offset, value);
+    group->shard->groups->held_bytes += offset_bytes(group->id, key->topic, value->metadata);
+    return offset;
+}
+
+/* The usual commit overwrites the last in place. */
+static void apply(struct group *group, const struct batch_producer *producer,
+                  const struct committed_offset_key *key,
+                  const struct committed_offset_value *value)
+{
+    struct offset *old = look_up(group, key->topic, key->partition);
+    if (producer)
+        pending_add(group, producer, new_offset(group, key, value));
+    else if (old && old->metadata.length == value->metadata.length)
+        fill(group, old, value);
+    else
+        offsets_adopt(group, new_offset(group, key, value));
+}
+
+/* The key may point into any of the offsets that go, so its name is copied first. */
+static void apply_tombstone(struct group *group, const struct committed_offset_key *key)
+{
+    g_autofree char *name = g_memdup2(key->topic.data, key->topic.length);
+    struct wire_string topic = {name, key->topic.length};
+    struct offset *offset = look_up(group, topic, key->partition);
+    if (offset)
+        forget(group, offset);
+    pending_drop(group, topic, key->partition);
+}
+
+void offsets_replay(struct group *group, const struct batch_producer *producer,
+                    const struct committed_offset_key *key,
                     const struct committed_offset_value *value)
 {
-    apply(group, key, value);
-    if (!value || !uuid_is_zero(value->topic_id))
+    if (!value) {
+        apply_tombstone(group, key);
         return;
+    }
+    struct committed_offset_value settled = *value;
     const struct topic *topic = catalog_by_name(topics_catalog(group->broker->topics), key->topic);
-    if (topic)
-        look_up(group, key->topic, key->partition)->topic_id = topic->id;
+    /* Older releases of Kafka wrote no id, and then the topic that has the name is meant. */
+    if (topic && uuid_is_zero(settled.topic_id))
+        settled.topic_id = topic->id;
+    apply(group, producer, key, &settled);
 }
 
 const struct topic *offset_topic(const struct group *group, const struct offset *offset)
@@ -97,19 +147,38 @@ const struct offset *offsets_find(const struct group *group, const struct topic 
     return offset && uuid_equal(offset->topic_id, topic->id) ? offset : NULL;
 }
 
-void offsets_commit(struct group *group, const struct topic *topic, int32_t partition,
+void offsets_commit(struct group *group, const struct batch_producer *producer,
+                    const struct topic *topic, int32_t partition,
                     const struct committed_offset_value *value)
 {
     struct committed_offset_key key = {group->id, topic->key, partition};
-    require(shard_write(group->shard->shard, &record_committed_offset, &key, value) != 0);
-    apply(group, &key, value);
+    struct shard *shard = group->shard->shard;
+    uint64_t mark =
+        producer ? shard_write_pending(shard, producer, &record_committed_offset, &key, value)
+                 : shard_write(shard, &record_committed_offset, &key, value);
+    require(mark != 0);
+    apply(group, producer, &key, value);
 }
 
-void offsets_delete(struct group *group, const struct offset *offset)
+void offsets_delete(struct group *group, struct wire_string topic, int32_t partition)
 {
-    struct committed_offset_key key = {group->id, offset->topic, offset->partition};
+    if (!look_up(group, topic, partition) && !pending_exists(group, topic, partition))
+        return;
+    struct committed_offset_key key = {group->id, topic, partition};
     shard_write(group->shard->shard, &record_committed_offset, &key, NULL);
-    forget(group, (struct offset *)offset);
+    apply_tombstone(group, &key);
+}
+
+static const struct offset *any_offset(const struct group *group)
+{
+    GTreeNode *node = g_tree_node_first(group->offsets);
+    return node ? g_tree_node_value(node) : pending_any(group);
+}
+
+void offsets_delete_all(struct group *group)
+{
+    for (const struct offset *offset; (offset = any_offset(group));)
+        offsets_delete(group, offset->topic, offset->partition);
 }
 
 int offsets_delete_where(struct group *group,
@@ -119,10 +188,15 @@ int offsets_delete_where(struct group *group,
 {
     /* A removal may move the tree's nodes, but not the offsets. */
     g_autoptr(GPtrArray) doomed = g_ptr_array_new();
-    for (GTreeNode *node = g_tree_node_first(group->offsets); node; node = g_tree_node_next(node))
-        if (!is_doomed || is_doomed(group, g_tree_node_value(node), context))
-            g_ptr_array_add(doomed, g_tree_node_value(node));
-    for (guint i = 0; i < doomed->len; i++)
-        offsets_delete(group, doomed->pdata[i]);
+    for (GTreeNode *node = g_tree_node_first(group->offsets); node; node = g_tree_node_next(node)) {
+        struct offset *offset = g_tree_node_value(node);
+        if (is_doomed(group, offset, context) &&
+            !pending_exists(group, offset->topic, offset->partition))
+            g_ptr_array_add(doomed, offset);
+    }
+    for (guint i = 0; i < doomed->len; i++) {
+        const struct offset *offset = doomed->pdata[i];
+        offsets_delete(group, offset->topic, offset->partition);
+    }
     return (int)doomed->len;
 }

@@ -17,10 +17,14 @@ struct offset {
     int64_t offset;
     int64_t commit_ms;
     int64_t expiry_ms; /* if the commit named its own retention */
+    uint64_t order;    /* grows with its record's place in the log */
     struct uuid topic_id;
     struct wire_string metadata;
     char texts[]; /* of the topic and the metadata */
 };
+
+/* By topic and partition. */
+int offset_compare(const struct offset *left, const struct offset *right);
 
 GTree *offsets_new(void);
 void offsets_free(struct group *group);
@@ -41,16 +45,24 @@ const struct offset *offsets_find(const struct group *group, const struct topic 
 size_t offset_bytes(struct wire_string group_id, struct wire_string topic,
                     struct wire_string metadata);
 
-/* These three write the records too. A commit must be within coordinator_atomic_bytes. */
-void offsets_commit(struct group *group, const struct topic *topic, int32_t partition,
+/* These write the records too. A commit must be within coordinator_atomic_bytes. With a `producer`
+ * it is pending in that one's transaction. Deleting takes what is pending as well. */
+void offsets_commit(struct group *group, const struct batch_producer *producer,
+                    const struct topic *topic, int32_t partition,
                     const struct committed_offset_value *value);
-void offsets_delete(struct group *group, const struct offset *offset);
+void offsets_delete(struct group *group, struct wire_string topic, int32_t partition);
+void offsets_delete_all(struct group *group);
 
-/* With a NULL `is_doomed`, all of them. Returns how many. */
+/* Spares the partitions that have an offset pending. Returns how many it deleted. */
 int offsets_delete_where(struct group *group,
                          bool (*is_doomed)(const struct group *group, const struct offset *offset,
                                            const void *context),
                          const void *context);
 
-void offsets_replay(struct group *group, const struct committed_offset_key *key,
+void offsets_replay(struct group *group, const struct batch_producer *producer,
+                    const struct committed_offset_key *key,
                     const struct committed_offset_value *value);
+
+/* For pending.c. The first takes over an offset, which counts unless a later one is there. */
+void offsets_adopt(struct group *group, struct offset *offset);
+void offset_free(struct group *group, struct offset *offset);

@@ -9,7 +9,7 @@ static void replay(struct group *group, const struct wire_record *record, const 
                    const void *value)
 {
     (void)record;
-    offsets_replay(group, key, value);
+    offsets_replay(group, NULL, key, value);
 }
 
 static void do_nothing(struct group *group)

@@ -1,6 +1,6 @@
 #include "control/groups/sweep.h"
 
-#include "control/groups/offsets.h"
+#include "control/groups/pending.h"
 
 /* Groups and offsets. */
 enum { STEP_ITEMS = 2000 };
@@ -42,7 +42,7 @@ static void sweep_group(struct group *group, bool expires)
     int count = offsets_delete_where(group, has_expired, &expiry);
     if (count > 0)
         log_info("group %s: %d offset%s expired", group->id.data, count, count == 1 ? "" : "s");
-    if (expiry.summary.is_empty && offsets_count(group) == 0)
+    if (expiry.summary.is_empty && offsets_count(group) == 0 && pending_count(group) == 0)
         group_delete(group);
 }
 
