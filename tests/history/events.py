@@ -108,7 +108,7 @@ class History:
             self.counts[kind] += 1
 
     def is_amid_transaction(self, process):
-        """Whether the broker holds records of a transaction that it has not been asked to commit."""
+        """Whether the broker holds records of a transaction whose commit is not yet asked for."""
         transaction = self._open_transactions.get(process)
         is_open = transaction is not None and transaction.commit_asked_at is None
         return is_open and any(each.acked_at is not None for each in transaction.writes)
