@@ -2,6 +2,7 @@
 #include "control/apis.h"
 
 #include "common/wire/apis.h"
+#include "control/transactions/transactions.h"
 #include "dataplane/data_apis.h"
 
 static void api_versions_handle(struct request *request);
@@ -41,6 +42,14 @@ static const struct handler table[] = {
     [API_DESCRIBE_TOPIC_PARTITIONS] = {&wire_describe_topic_partitions,
                                        describe_topic_partitions_handle, ON_CONTROL},
     [API_INIT_PRODUCER_ID] = {&wire_init_producer_id, init_producer_id_handle, ON_CONTROL},
+    [API_ADD_PARTITIONS_TO_TXN] = {&wire_add_partitions_to_txn, add_partitions_to_txn_handle,
+                                   ON_CONTROL},
+    [API_ADD_OFFSETS_TO_TXN] = {&wire_add_offsets_to_txn, add_offsets_to_txn_handle, ON_CONTROL},
+    [API_END_TXN] = {&wire_end_txn, end_txn_handle, ON_CONTROL},
+    [API_WRITE_TXN_MARKERS] = {&wire_write_txn_markers, write_txn_markers_handle, ON_CONTROL},
+    [API_DESCRIBE_TRANSACTIONS] = {&wire_describe_transactions, describe_transactions_handle,
+                                   ON_CONTROL},
+    [API_LIST_TRANSACTIONS] = {&wire_list_transactions, list_transactions_handle, ON_CONTROL},
     [API_DESCRIBE_CONFIGS] = {&wire_describe_configs, describe_configs_handle, ON_CONTROL},
     [API_ALTER_CONFIGS] = {&wire_alter_configs, alter_configs_handle, ON_CONTROL},
     [API_INCREMENTAL_ALTER_CONFIGS] = {&wire_incremental_alter_configs,
@@ -49,9 +58,15 @@ static const struct handler table[] = {
                                    ON_CONTROL},
 };
 
+static void admit(void *broker, struct admission *admission)
+{
+    transactions_admit(broker, admission);
+}
+
 struct handlers apis_handlers(struct broker *broker)
 {
-    return (struct handlers){.by_key = table, .count = count_of(table), .control = broker};
+    return (struct handlers){
+        .by_key = table, .count = count_of(table), .control = broker, .admit = admit};
 }
 
 /* Letters and digits, with dots and dashes inside. */
@@ -88,6 +103,22 @@ static enum kafka_error check_greeting(const struct request *request)
     return ERR_NONE;
 }
 
+/* Java's producer chooses its protocol by this. The levels never change, so neither does the epoch.
+ */
+static void offer_features(struct request *request, struct api_versions_response *response)
+{
+    enum { FIRST_VERSION_WITH_LEVEL_0 = 4, TRANSACTION_LEVEL = 2 };
+    struct wire_string name = wire_string_from("transaction.version");
+    struct api_versions_response_supported_feature supported = {name, 0, TRANSACTION_LEVEL};
+    struct api_versions_response_finalized_feature finalized = {name, TRANSACTION_LEVEL,
+                                                                TRANSACTION_LEVEL};
+    response->supported_features.items = arena_copy(&request->arena, &supported, sizeof supported);
+    response->supported_features.count = request->header.version >= FIRST_VERSION_WITH_LEVEL_0;
+    response->finalized_features.items = arena_copy(&request->arena, &finalized, sizeof finalized);
+    response->finalized_features.count = 1;
+    response->finalized_features_epoch = 0;
+}
+
 static void api_versions_handle(struct request *request)
 {
     struct api_versions_response_api apis[count_of(table)];
@@ -102,5 +133,7 @@ static void api_versions_handle(struct request *request)
             apis[response.api_keys.count++] =
                 (struct api_versions_response_api){api->key, api->min_version, api->max_version};
     }
+    if (response.error_code == ERR_NONE)
+        offer_features(request, &response);
     request_reply(request, &response);
 }

@@ -16,6 +16,7 @@
 #include "control/listeners.h"
 #include "control/producer_ids.h"
 #include "control/topics.h"
+#include "control/transactions/transactions.h"
 
 static gboolean empty_wake_fd(int fd, GIOCondition condition, void *unused)
 {
@@ -149,17 +150,24 @@ static int start(struct broker *broker, bool *signalled, struct error *error)
     wait_for(broker, topics_start);
     broker->planners = planners_start(broker);
     broker->groups = groups_new(broker);
+    broker->transactions = transactions_new(broker);
     call_workers(broker, worker_listen);
     listeners_accept(broker->listeners, broker->dataplane);
     return 0;
 }
 
-/* A request that is parked in a group would hold up the drain, so the coordinator resigns first. */
+/* A request that is parked in a coordinator would hold up the drain, so those resign first. */
 static void drain(struct broker *broker)
 {
-    bool settled = false;
+    transactions_resign(broker->transactions);
     coordinator_resign(broker->groups->coordinator);
     call_workers(broker, worker_drain);
+
+    bool marked = false;
+    transactions_settle(broker->transactions, raise_flag, &marked);
+    turn_until(broker, &marked);
+
+    bool settled = false;
     coordinator_settle(broker->groups->coordinator, raise_flag, &settled);
     turn_until(broker, &settled);
 
@@ -173,6 +181,7 @@ static int stop(struct broker *broker, struct error *error)
     listeners_stop(broker->listeners);
     drain(broker);
     wait_for(broker, topics_stop);
+    transactions_free(broker->transactions);
     groups_free(broker->groups);
     planners_free(broker->planners);
     int result = topics_close(broker->topics, error);

@@ -31,6 +31,7 @@ struct broker {
     struct producer_ids *producer_ids;
     struct groups *groups;
     struct planners *planners;
+    struct transactions *transactions;
 
     struct timers timers; /* the control thread's */
 };

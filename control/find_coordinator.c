@@ -4,6 +4,7 @@
 #include "control/apis.h"
 #include "control/groups/groups.h"
 #include "control/listeners.h"
+#include "control/transactions/transactions.h"
 
 enum { KEY_GROUP, KEY_TRANSACTION };
 
@@ -48,18 +49,18 @@ static void answer(struct request *request, struct verdict verdict)
 static void ready(struct coordinator_waiter *waiter, enum kafka_error error)
 {
     answer(container_of(waiter, struct search, waiter)->request,
-           (struct verdict){error, error ? "The group coordinator is not available." : NULL});
+           (struct verdict){error, error ? "The coordinator is not available." : NULL});
 }
 
 void find_coordinator_handle(struct request *request)
 {
     const struct find_coordinator_request *body = request->body;
+    struct search *search = arena_array(&request->arena, struct search, 1);
+    *search = (struct search){.waiter.ready = ready, .request = request};
     if (body->key_type == KEY_GROUP) {
-        struct search *search = arena_array(&request->arena, struct search, 1);
-        *search = (struct search){.waiter.ready = ready, .request = request};
         coordinator_prepare(broker_of(request)->groups->coordinator, &search->waiter);
     } else if (body->key_type == KEY_TRANSACTION) {
-        answer(request, (struct verdict){0});
+        transactions_prepare(broker_of(request), &search->waiter);
     } else {
         answer(request, (struct verdict){ERR_INVALID_REQUEST,
                                          "Only groups and transactions have coordinators."});

@@ -2,9 +2,8 @@
 
 #include <inttypes.h>
 
+#include "common/logger.h"
 #include "common/memory.h"
-#include "common/wire/init_producer_id.h"
-#include "control/apis.h"
 #include "control/store.h"
 
 enum { BLOCK_SIZE = 10000 };
@@ -15,7 +14,8 @@ static const char store_key[] = "next_producer_id";
 struct producer_ids {
     struct broker *broker;
     int64_t next, end;
-    GQueue waiting; /* requests; while there are any, `refill` is under way */
+    struct list waiting;
+    bool refilling;
 
     struct log_limit lines;
 
@@ -51,24 +51,26 @@ static void run_refill(struct job *job)
     arena_release(&arena);
 }
 
-static void reply(struct request *request, enum kafka_error error, int64_t id)
+static struct producer_id_waiter *next_waiter(struct list *waiting)
 {
-    request_reply(request, &(struct init_producer_id_response){.error_code = error,
-                                                               .producer_id = id,
-                                                               .producer_epoch = error ? -1 : 0});
+    return list_pop(waiting, struct producer_id_waiter, link);
 }
 
 static void serve_waiting(struct producer_ids *ids)
 {
-    while (ids->next < ids->end && !g_queue_is_empty(&ids->waiting))
-        reply(g_queue_pop_head(&ids->waiting), ERR_NONE, ids->next++);
-    if (!g_queue_is_empty(&ids->waiting))
+    for (struct producer_id_waiter *waiter;
+         ids->next < ids->end && (waiter = next_waiter(&ids->waiting));)
+        waiter->ready(waiter, false);
+    if (!list_is_empty(&ids->waiting) && !ids->refilling) {
+        ids->refilling = true;
         job_submit(&ids->broker->store_lane.executor, &ids->refill);
+    }
 }
 
 static void end_refill(struct job *job)
 {
     struct producer_ids *ids = container_of(job, struct producer_ids, refill);
+    ids->refilling = false;
     if (ids->new_block >= 0) {
         ids->next = ids->new_block;
         ids->end = ids->next + BLOCK_SIZE;
@@ -76,34 +78,26 @@ static void end_refill(struct job *job)
         return;
     }
     log_limited(&ids->lines, "cannot take producer ids: %s", ids->error.text);
-    while (!g_queue_is_empty(&ids->waiting))
-        reply(g_queue_pop_head(&ids->waiting), ERR_COORDINATOR_LOAD_IN_PROGRESS, -1);
+    for (struct producer_id_waiter *waiter; (waiter = next_waiter(&ids->waiting));)
+        waiter->ready(waiter, true);
 }
 
-/* A producer that is not transactional always gets a new id, whichever it had. */
-void init_producer_id_handle(struct request *request)
+int64_t producer_ids_take(struct producer_ids *ids)
 {
-    struct producer_ids *ids = broker_of(request)->producer_ids;
-    const struct init_producer_id_request *body = request->body;
-    if (body->transactional_id.data) {
-        log_limited(&ids->lines,
-                    "refused the transactional id \"%.*s\": this version has no transactions",
-                    WIRE_STRING_ARGUMENTS(body->transactional_id));
-        reply(request,
-              body->transactional_id.length ? ERR_UNSUPPORTED_VERSION : ERR_INVALID_REQUEST, -1);
-    } else if ((body->producer_id == -1) != (body->producer_epoch == -1)) {
-        reply(request, ERR_INVALID_REQUEST, -1);
-    } else {
-        g_queue_push_tail(&ids->waiting, request);
-        if (ids->waiting.length == 1)
-            serve_waiting(ids);
-    }
+    return ids->next < ids->end ? ids->next++ : -1;
+}
+
+void producer_ids_await(struct producer_ids *ids, struct producer_id_waiter *waiter)
+{
+    list_append(&ids->waiting, &waiter->link);
+    serve_waiting(ids);
 }
 
 struct producer_ids *producer_ids_new(struct broker *broker)
 {
     struct producer_ids *ids = memory_new(struct producer_ids);
     ids->broker = broker;
+    list_init(&ids->waiting);
     ids->refill = (struct job){.run = run_refill, .done = end_refill};
     return ids;
 }

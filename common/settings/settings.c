@@ -57,6 +57,21 @@ static void resolve_data_folders(struct settings *settings)
                        SETTINGS_MAX_DATA_FOLDERS);
 }
 
+static void resolve_transactions(struct settings *settings)
+{
+    settings->transactions = (struct transaction_settings){
+        .topic_partitions = number(settings, "transaction.state.log.num.partitions"),
+        .topic_segment_bytes = number(settings, "transaction.state.log.segment.bytes"),
+        .max_timeout_ms = number(settings, "transaction.max.timeout.ms"),
+        .timeout_check_interval_ms =
+            number(settings, "transaction.abort.timed.out.transaction.cleanup.interval.ms"),
+        .id_expiry_ms = number(settings, "transactional.id.expiration.ms"),
+        .expiry_check_interval_ms =
+            number(settings, "transaction.remove.expired.transaction.cleanup.interval.ms"),
+        .verifies_partitions = number(settings, "transaction.partition.verification.enable"),
+    };
+}
+
 static void resolve_cleaner(struct settings *settings)
 {
     struct setting_values *values = settings->values;
@@ -123,6 +138,7 @@ struct settings *settings_load(const char *path, const char *const *overrides, i
     resolve_data_folders(settings);
     resolve_cleaner(settings);
     resolve_groups(settings);
+    resolve_transactions(settings);
     resolve_network(settings);
     resolve_resources(settings, &machine);
     check_single_node(settings);

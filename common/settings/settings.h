@@ -56,6 +56,14 @@ struct offsets_settings {
     int32_t max_metadata_bytes;
 };
 
+struct transaction_settings {
+    int32_t topic_partitions;
+    int32_t topic_segment_bytes;
+    int32_t max_timeout_ms, timeout_check_interval_ms; /* positive */
+    int32_t id_expiry_ms, expiry_check_interval_ms;    /* positive */
+    bool verifies_partitions;
+};
+
 struct classic_group_settings {
     int32_t min_session_timeout_ms, max_session_timeout_ms;
     int32_t initial_rebalance_delay_ms;
@@ -105,6 +113,7 @@ struct settings {
 
     struct cleaner_settings cleaner;
     struct offsets_settings offsets;
+    struct transaction_settings transactions;
     struct classic_group_settings classic_groups;
     struct consumer_group_settings consumer_groups;
 

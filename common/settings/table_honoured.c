@@ -214,6 +214,25 @@ const struct setting_group honoured_groups[] = {
             .help = "The most that the cleaner reads and writes in a second."),
     )},
 
+    {"Transactions", TREATMENT_HONOURED, NULL, SETTINGS(
+        SETTING("transaction.max.timeout.ms", INT, "900000", AT_LEAST(1),
+            .help = "The longest `transaction.timeout.ms` that a producer may ask for."),
+        SETTING("transaction.abort.timed.out.transaction.cleanup.interval.ms", INT, "10000",
+            AT_LEAST(1), .help = "How often transactions that have timed out are aborted."),
+        SETTING("transactional.id.expiration.ms", INT, "604800000", AT_LEAST(1),
+            .help = "How long a transactional id is kept after its last use."),
+        SETTING("transaction.remove.expired.transaction.cleanup.interval.ms", INT, "3600000",
+            AT_LEAST(1), .help = "How often transactional ids that have expired are removed."),
+        SETTING("transaction.partition.verification.enable", BOOLEAN, "true",
+            .help = "Whether a write in transaction version 1 must find its partition in the "
+                    "transaction. If not, a late one can leave a transaction hanging."),
+        SETTING("transaction.state.log.num.partitions", INT, "50",
+            BETWEEN(1, MOST_PARTITIONS_IN_A_CHANGE),
+            .help = "The partitions that `__transaction_state` is made with."),
+        SETTING("transaction.state.log.segment.bytes", INT, "104857600", AT_LEAST(MIB),
+            .help = "The `segment.bytes` that it is made with."),
+    )},
+
     {"Committed offsets", TREATMENT_HONOURED, NULL, SETTINGS(
         SETTING("offsets.topic.num.partitions", INT, "50",
             BETWEEN(1, MOST_PARTITIONS_IN_A_CHANGE),

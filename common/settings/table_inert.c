@@ -73,23 +73,6 @@ const struct setting_group inert_groups[] = {
         SETTING(NULL, BOOLEAN, "false", .topic_name = "errors.deadletterqueue.group.enable"),
     )},
 
-    {"Transactions", TREATMENT_NO_EFFECT,
-     "there are no transactions", SETTINGS(
-        SETTING("add.partitions.to.txn.retry.backoff.max.ms", INT, "100"),
-        SETTING("add.partitions.to.txn.retry.backoff.ms", INT, "20"),
-        SETTING("transaction.abort.timed.out.transaction.cleanup.interval.ms", INT, "10000"),
-        SETTING("transaction.max.timeout.ms", INT, "900000"),
-        SETTING("transaction.partition.verification.enable", BOOLEAN, "true"),
-        SETTING("transaction.remove.expired.transaction.cleanup.interval.ms", INT, "3600000"),
-        SETTING("transaction.state.log.load.buffer.size", INT, "5242880"),
-        SETTING("transaction.state.log.min.isr", INT, "2"),
-        SETTING("transaction.state.log.num.partitions", INT, "50"),
-        SETTING("transaction.state.log.replication.factor", SHORT, "3"),
-        SETTING("transaction.state.log.segment.bytes", INT, "104857600"),
-        SETTING("transaction.two.phase.commit.enable", BOOLEAN, "false"),
-        SETTING("transactional.id.expiration.ms", INT, "604800000"),
-    )},
-
     {"Replication", TREATMENT_NO_EFFECT,
      "one node replicates nothing", SETTINGS(
         SETTING("auto.leader.rebalance.enable", BOOLEAN, "true"),
@@ -116,10 +99,14 @@ const struct setting_group inert_groups[] = {
         SETTING("unclean.leader.election.enable", BOOLEAN, "false",
             .topic_name = "unclean.leader.election.enable"),
         SETTING("unclean.leader.election.interval.ms", LONG, "300000"),
+        SETTING("transaction.state.log.min.isr", INT, "2"),
+        SETTING("transaction.state.log.replication.factor", SHORT, "3"),
     )},
 
-    {"The coordinator's tuning", TREATMENT_IGNORED,
-     "Millrace's group coordinator paces, batches and stores its work in its own way", SETTINGS(
+    {"The coordinators' tuning", TREATMENT_IGNORED,
+     "Millrace's coordinators pace, batch and store their work in their own way", SETTINGS(
+        SETTING("add.partitions.to.txn.retry.backoff.max.ms", INT, "100"),
+        SETTING("add.partitions.to.txn.retry.backoff.ms", INT, "20"),
         SETTING("group.consumer.assignment.interval.ms", INT, "1000"),
         SETTING("group.consumer.assignor.offload.enable", BOOLEAN, "true"),
         SETTING("group.consumer.max.assignment.interval.ms", INT, "15000"),
@@ -132,6 +119,7 @@ const struct setting_group inert_groups[] = {
         SETTING("offsets.commit.timeout.ms", INT, "5000"),
         SETTING("offsets.load.buffer.size", INT, "5242880"),
         SETTING("offsets.topic.compression.codec", INT, "0"),
+        SETTING("transaction.state.log.load.buffer.size", INT, "5242880"),
     )},
 
     {"KRaft", TREATMENT_IGNORED,

@@ -115,6 +115,11 @@ const struct setting_group refused_groups[] = {
         SETTING("dpdk.allow", LIST, NULL),
     )},
 
+    {"Two-phase commit", TREATMENT_REFUSED,
+     "Millrace takes no part in transactions that another system coordinates", SETTINGS(
+        SETTING("transaction.two.phase.commit.enable", BOOLEAN, "false"),
+    )},
+
     {"Tiered storage", TREATMENT_REFUSED,
      "Millrace has no tiered storage", SETTINGS(
         SETTING("follower.fetch.last.tiered.offset.enable", BOOLEAN, "false"),

@@ -4,25 +4,20 @@
 #pragma once
 
 #include "control/coordinator.h"
+#include "dataplane/transactions.h"
 
-/* Asks whether a producer may write to a partition in its transaction. The asker keeps it, and the
- * strings, until `decided`. */
-struct admission {
-    struct wire_string transactional_id;
-    int64_t producer_id;
-    int16_t producer_epoch;
-    struct wire_string topic;
-    int32_t partition;
-    /* Transaction version 2: add the partition, and begin a transaction if none is open. Otherwise
-     * the client must have added it. */
-    bool adds;
+/* After groups_new. */
+struct transactions *transactions_new(struct broker *broker);
 
-    /* It may come at once. With ERR_NONE the transaction is open during this very call, and the
-     * partition is in it on disk: so what the call writes comes before the marker. The errors are
-     * those of AddPartitionsToTxn between Kafka's brokers, for the asker to translate: chiefly
-     * PRODUCER_FENCED, INVALID_PRODUCER_ID_MAPPING, TRANSACTION_ABORTABLE for a partition that was
-     * not added, CONCURRENT_TRANSACTIONS, and those of a coordinator that is not serving. */
-    void (*decided)(struct admission *admission, enum kafka_error error);
-};
+/* To stop: resign, which answers whatever is parked. Once the connections have drained and the
+ * groups have resigned, settle, which waits for records and markers on their way. Free it after
+ * topics_stop. The next start sends the markers that are still owed. */
+void transactions_resign(struct transactions *transactions);
+void transactions_settle(struct transactions *transactions, void (*done)(void *context),
+                         void *context);
+void transactions_free(struct transactions *transactions);
+
+/* See coordinator_prepare. */
+void transactions_prepare(struct broker *broker, struct coordinator_waiter *waiter);
 
 void transactions_admit(struct broker *broker, struct admission *admission);

@@ -224,6 +224,7 @@ ApiVersions = Api(
             name string
             min_version int16
             max_version int16
+        finalized_features_epoch int64 3+ #1 =-1
         finalized_features [] 3+ #2
             name string
             max_level int16

@@ -96,6 +96,11 @@ def restart_with(broker, client, *record_lists, codec="none"):
     """Adds a batch for each list to the shard's log, while the broker is stopped."""
     log = log_of(client)
     store(client, "first", {log: 0})
+    return restart_with_batches(broker, client, log, record_lists, codec)
+
+
+def restart_with_batches(broker, client, log, record_lists, codec="none"):
+    """The same for any partition that has a segment."""
     offset, epoch = client.end_offset(log), client.leader_epoch(log)
     broker.stop()
     with broker.segments(log)[-1].open("ab") as segment:

@@ -211,4 +211,11 @@ ListTransactions = Api(
     """,
 )
 
-SERVED = []
+SERVED = [
+    AddPartitionsToTxn,
+    AddOffsetsToTxn,
+    EndTxn,
+    WriteTxnMarkers,
+    DescribeTransactions,
+    ListTransactions,
+]

@@ -15,7 +15,7 @@ from collections import Counter
 
 from harness import calls
 from harness.apis import FindCoordinator, InitProducerId
-from harness.batches import CONTROL, TRANSACTIONAL, batch
+from harness.batches import CONTROL, TRANSACTIONAL, batch, batches_in
 from harness.client import succeeded
 from harness.errors import Error
 from harness.transaction_apis import (
@@ -23,10 +23,13 @@ from harness.transaction_apis import (
     AddPartitionsToTxn,
     DescribeTransactions,
     EndTxn,
+    ListTransactions,
     TxnOffsetCommit,
+    WriteTxnMarkers,
 )
 from harness.waiting import wait_until
 
+STATE_TOPIC = "__transaction_state"
 GROUP_KEY, TRANSACTION_KEY = 0, 1
 # What a client answers by trying again.
 PASSING = {
@@ -216,3 +219,28 @@ def new_transactional(client, transactional_id=None, **options):
     find_coordinator(client, producer.transactional_id)
     succeeded(producer.init())
     return producer
+
+
+def list_transactions(client, version=None, **filters):
+    return patiently(lambda: client.call(ListTransactions(version, **filters)))
+
+
+def marker_request(producer, *partitions, committed=False, version=1, **fields):
+    """What an operator's tool sends."""
+    marker = {"producer_id": producer.id, "producer_epoch": producer.epoch, "committed": committed}
+    return WriteTxnMarkers(version, markers=[marker | {"topics": by_topic(partitions)} | fields])
+
+
+def committed_values(client, partition):
+    """What a read_committed consumer gets of a short log."""
+    part = succeeded(client.fetch(partition, isolation_level=calls.READ_COMMITTED))
+    aborts = {(each.producer_id, each.first_offset) for each in part.aborted or []}
+    aborting, values = set(), []
+    for each in batches_in(part.records):
+        if (each.producer_id, each.base_offset) in aborts:
+            aborting.add(each.producer_id)
+        if each.attributes & CONTROL:
+            aborting.discard(each.producer_id)
+        elif each.producer_id not in aborting:
+            values += [record.value for record in each.records]
+    return values

@@ -31,7 +31,19 @@ def test_each_api_is_offered_from_its_floor_to_kafkas_newest_version(client, ver
 def test_nothing_is_offered_that_is_not_served(client):
     reply = client.call(ApiVersions())
     assert offered(reply).keys() == {api.key for api in SERVED}
-    assert reply.supported_features == reply.finalized_features == []
+    features = reply.supported_features + reply.finalized_features
+    assert {each.name for each in features} == {"transaction.version"}
+
+
+@pytest.mark.parametrize("version", ApiVersions.since(3))
+def test_version_2_of_transactions_is_in_force(client, version):
+    reply = client.call(ApiVersions(version))
+    name = "transaction.version"
+    in_force = [(it.min_level, it.max_level) for it in reply.finalized_features if it.name == name]
+    assert in_force == [(2, 2)] and reply.finalized_features_epoch >= 0
+    # A reader of version 3 fails on a range from 0.
+    known = [(it.min_version, it.max_version) for it in reply.supported_features if it.name == name]
+    assert known == ([(0, 2)] if version > 3 else [])
 
 
 def test_a_too_new_api_versions_is_refused_in_the_oldest_layout_and_may_be_retried(client):
@@ -95,9 +107,3 @@ def test_a_producer_without_transactions_that_asks_again_gets_a_new_id(client):
     reply = succeeded(client.call(InitProducerId(producer_id=earlier.id, producer_epoch=0)))
     assert reply.producer_id != earlier.id
     assert reply.producer_epoch == 0
-
-
-@pytest.mark.differs_from_kafka("Millrace has no transactions")
-def test_a_transactional_id_is_refused(client):
-    reply = client.call(InitProducerId(transactional_id="transfer"))
-    assert (reply.error, reply.producer_id) == (Error.UNSUPPORTED_VERSION, -1)
