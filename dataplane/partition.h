@@ -43,6 +43,10 @@ struct partition {
     struct log *log; /* the control thread's to set and to close while it is not attached */
     struct worker *worker;
     atomic_bool offline; /* as its log is; any thread may read this */
+    /* Any thread may read these two as well. No client has seen an offset past the first. The
+     * second is as the log was when it was attached, or empty if it was offline then. */
+    _Atomic int64_t appended_offset;
+    struct epochs first_epochs;
     bool serving;
     bool held; /* by the first of `paused` */
     int32_t leader_epoch;

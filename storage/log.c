@@ -248,6 +248,11 @@ uint64_t log_size(const struct log *log)
     return log->segment_count > 0 ? log->written_bytes - log->segments[0]->origin : 0;
 }
 
+const struct epochs *log_epochs(const struct log *log)
+{
+    return &log->epochs;
+}
+
 struct log_epoch_end log_epoch_end(const struct log *log, int32_t epoch)
 {
     const struct epochs *epochs = &log->epochs;

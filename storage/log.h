@@ -17,6 +17,7 @@
 #include "common/kafka_error.h"
 #include "common/slice.h"
 #include "common/timer.h"
+#include "storage/epochs.h"
 #include "storage/journal.h"
 #include "storage/marker.h"
 
@@ -144,6 +145,8 @@ bool log_is_offline(const struct log *log);
 
 /* The leader epoch that `offset` was, or would be, written in; -1 when unknown. */
 int32_t log_epoch_at(const struct log *log, int64_t offset);
+
+const struct epochs *log_epochs(const struct log *log);
 
 /* The bytes written to the segments that it has, without the space allocated ahead. */
 uint64_t log_size(const struct log *log);
