@@ -62,7 +62,10 @@ static void admit(struct enlistment *enlistment, enum kafka_error error,
 
 void transactions_admit(struct broker *broker, struct admission *admission)
 {
-    if (!admission->adds && !broker->settings->transactions.verifies_partitions) {
+    /* No log checks the group coordinator's batches, so nothing else would fence their sender. */
+    bool must_verify = broker->settings->transactions.verifies_partitions ||
+                       topic_name_is_reserved(admission->topic);
+    if (!admission->adds && !must_verify) {
         admission->decided(admission, ERR_NONE);
         return;
     }

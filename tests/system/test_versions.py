@@ -8,6 +8,7 @@ from harness.calls import metadata
 from harness.client import frame, succeeded
 from harness.errors import Error
 from harness.topic_apis import DescribeLogDirs
+from harness.transaction_apis import WriteTxnMarkers
 from harness.waiting import wait_until
 
 
@@ -21,8 +22,8 @@ def test_each_api_is_offered_from_its_floor_to_kafkas_newest_version(client, ver
     for api in SERVED:
         # librdkafka compresses only for a broker that offers Produce 0.
         floor = 0 if api is Produce else api.versions.start
-        if api is DescribeLogDirs:
-            # Kafka 4 has dropped version 0, which test_topic_admin.py checks that we serve.
+        if api in (DescribeLogDirs, WriteTxnMarkers):
+            # Kafka 4 has dropped version 0, which the tests of those calls check that we serve.
             floor = min(ranges[api.key].start, 1)
         assert ranges[api.key] == api.since(floor), api
 
