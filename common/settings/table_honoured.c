@@ -218,11 +218,11 @@ const struct setting_group honoured_groups[] = {
         SETTING("transaction.max.timeout.ms", INT, "900000", AT_LEAST(1),
             .help = "The longest `transaction.timeout.ms` that a producer may ask for."),
         SETTING("transaction.abort.timed.out.transaction.cleanup.interval.ms", INT, "10000",
-            AT_LEAST(1), .help = "How often transactions that have timed out are aborted."),
+            AT_LEAST(1), .help = "The longest that a transaction stays open past its timeout."),
         SETTING("transactional.id.expiration.ms", INT, "604800000", AT_LEAST(1),
             .help = "How long a transactional id is kept after its last use."),
         SETTING("transaction.remove.expired.transaction.cleanup.interval.ms", INT, "3600000",
-            AT_LEAST(1), .help = "How often transactional ids that have expired are removed."),
+            AT_LEAST(1), .help = "The longest that a transactional id is kept past its expiry."),
         SETTING("transaction.partition.verification.enable", BOOLEAN, "true",
             .help = "Whether a write in transaction version 1 must find its partition in the "
                     "transaction. If not, a late one can leave a transaction hanging."),
