@@ -162,11 +162,34 @@ int disk_flush(int fd)
     if (fdatasync(fd) == 0)
         return 0;
     /* Linux marks the pages that it could not write as clean. Left in the cache, they would pass
-     * for data on disk at the next start. */
+     * for data on disk at the next start. Those that are mapped now cannot go yet, so the file gets
+     * the sticky bit, which takes no room and means nothing else. */
     int failure = errno;
     posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    struct stat status;
+    if (fstat(fd, &status) == 0)
+        fchmod(fd, status.st_mode | S_ISVTX);
     errno = failure;
     return -1;
+}
+
+void disk_forget_unwritten(int fd)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0 || !(status.st_mode & S_ISVTX))
+        return;
+    posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    fchmod(fd, status.st_mode & ~S_ISVTX);
+}
+
+int disk_flush_all(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return -1;
+    int result = syncfs(fd);
+    disk_close(fd);
+    return result;
 }
 
 int disk_flush_folder_of(const char *path, int fd)

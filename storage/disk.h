@@ -60,6 +60,12 @@ int disk_write_many(int fd, struct iovec *pieces, size_t count, uint64_t positio
 /* Makes the file's bytes and size durable. */
 int disk_flush(int fd);
 
+/* Before a start reads a file: drops what a failed flush has left in the page cache alone. */
+void disk_forget_unwritten(int fd);
+
+/* Flushes the whole file system that `path` is on. */
+int disk_flush_all(const char *path);
+
 /* Makes the folder's entries durable, also when there is no descriptor to spare. `fd` is one of its
  * files. */
 int disk_flush_folder_of(const char *path, int fd);

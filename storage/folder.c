@@ -60,13 +60,12 @@ static int unusable(const char *path, struct error *error)
                      choose_another);
 }
 
-/* Makes the folder and its missing parents, durably. */
-static int make_missing(const char *path, struct error *error)
+int folder_make_missing(const char *path, struct error *error)
 {
     if (access(path, F_OK) == 0 || errno != ENOENT)
         return 0;
     g_autofree char *parent = g_path_get_dirname(path);
-    if (make_missing(parent, error) < 0)
+    if (folder_make_missing(parent, error) < 0)
         return -1;
     if (mkdir(path, S_IRWXU) < 0 && errno != EEXIST)
         return unusable(path, error);
@@ -141,7 +140,7 @@ static int adopt(struct folder *folder, struct error *error)
     if (result < 0 || identity.format < 0 || identity.node_id < 0 || uuid_is_zero(identity.id) ||
         uuid_is_zero(identity.cluster_id))
         return error_set(error, "%s is damaged; restore it from a backup", path);
-    if (identity.node_id != folder->node_id)
+    if (identity.node_id != folder->node_id && folder->node_id != FOLDER_ANY_NODE)
         return error_set(error,
                          "the data folder %s belongs to node %" PRId64 ", but node.id is %" PRId32
                          "; set node.id=%" PRId64 ", or %s",
@@ -210,7 +209,7 @@ int folder_begin(struct folder *folder, struct uuid cluster_id, struct error *er
 {
     require(folder->is_new);
     g_autoptr(GPtrArray) names =
-        make_missing(folder->path, error) < 0 ? NULL : enter(folder, error);
+        folder_make_missing(folder->path, error) < 0 ? NULL : enter(folder, error);
     if (!names || check_unused(folder, names, error) < 0)
         return -1;
     for (guint i = 0; i < names->len; i++)
@@ -250,6 +249,12 @@ static int take(struct folder *folder, const char *path, struct error *error)
         return -1;
     folder->is_new = !has_name(names, identity_name);
     return folder->is_new ? check_unused(folder, names, error) : adopt(folder, error);
+}
+
+bool folder_has_identity(const char *path)
+{
+    g_autofree char *identity = g_build_filename(path, identity_name, NULL);
+    return access(identity, F_OK) == 0 || errno == EACCES;
 }
 
 struct folder *folder_open(const char *path, int32_t node_id, struct error *error)

@@ -30,6 +30,14 @@ struct folder {
 /* The absolute path without links, as far as the folder and its parents exist. For g_free. */
 char *folder_resolve(const char *path);
 
+/* Makes any folder and its missing parents, durably and for their owner alone. */
+int folder_make_missing(const char *path, struct error *error);
+
+/* False when it has certainly never been committed. */
+bool folder_has_identity(const char *path);
+
+enum { FOLDER_ANY_NODE = -1 };
+
 /* Locks the folder if it is there, and changes nothing. A missing or empty one is new. */
 struct folder *folder_open(const char *path, int32_t node_id, struct error *error);
 

@@ -42,7 +42,7 @@ static int report_missing(struct recovery *recovery, struct segment_name name)
 {
     return error_set(recovery->error,
                      "%s is missing, and with it the records from offset %" PRId64
-                     "; restore the partition from a backup",
+                     "; " SEGMENT_DAMAGE_ADVICE,
                      data_path(recovery, name).text, name.base_offset);
 }
 
@@ -53,6 +53,7 @@ static int start_reading(struct recovery *recovery, const struct found_file *fil
     int fd = disk_open(path.text, DISK_EXISTING);
     if (fd < 0)
         return error_from_errno(recovery->error, "cannot open %s", path.text);
+    disk_forget_unwritten(fd);
     segment_reader_start(&recovery->reader, fd, file->bytes, SEGMENT_READER_SCAN_BYTES);
     return fd;
 }
@@ -190,8 +191,7 @@ static int adopt_segment(struct recovery *recovery, const struct segment_summary
     if (file->bytes < summary->bytes)
         return error_set(recovery->error,
                          "%s has %" PRIu32 " bytes, but %" PRIu32
-                         " were flushed, up to offset %" PRId64
-                         "; restore the partition from a backup",
+                         " were flushed, up to offset %" PRId64 "; " SEGMENT_DAMAGE_ADVICE,
                          data_path(recovery, file->name).text, file->bytes, summary->bytes,
                          summary->next_offset);
     log_add_segment(log, segment_new(*summary));

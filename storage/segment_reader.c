@@ -34,7 +34,8 @@ static const uint8_t *fetch(struct segment_reader *reader, uint32_t position, ui
         reader->capacity = count;
     }
     reader->buffered_from = reader->buffered_to = position;
-    if (disk_read(reader->fd, reader->buffer, count, position) < 0) {
+    if ((reader->read ? reader->read(reader, reader->buffer, count, position)
+                      : disk_read(reader->fd, reader->buffer, count, position)) < 0) {
         reader->failure = errno;
         return NULL;
     }
@@ -88,10 +89,9 @@ int segment_reader_explain(const struct segment_reader *reader, const char *path
     if (errno)
         return error_from_errno(error, "cannot read %s at offset %" PRId64 " (byte %" PRIu32 ")",
                                 path, offset, position);
-    return error_set(error,
-                     "%s is damaged at offset %" PRId64 " (byte %" PRIu32
-                     "); restore the partition from a backup",
-                     path, offset, position);
+    return error_set(
+        error, "%s is damaged at offset %" PRId64 " (byte %" PRIu32 "); " SEGMENT_DAMAGE_ADVICE,
+        path, offset, position);
 }
 
 void segment_reader_release(struct segment_reader *reader)

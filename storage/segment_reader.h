@@ -7,6 +7,8 @@
 
 #include "common/error.h"
 
+#define SEGMENT_DAMAGE_ADVICE "restore a backup, or run \"millrace repair\" on the stopped broker"
+
 /* Zeroed, it is ready to be started. */
 struct segment_reader {
     int fd;
@@ -16,6 +18,8 @@ struct segment_reader {
     uint8_t *buffer;
     uint32_t capacity;
     uint32_t buffered_from, buffered_to;
+    /* Set after the start, it takes the place of disk_read. */
+    int (*read)(struct segment_reader *reader, void *into, size_t length, uint64_t position);
 };
 
 enum { SEGMENT_READER_SCAN_BYTES = 256 * KIB };

@@ -156,6 +156,12 @@ int posix_fadvise(int fd, off_t from, off_t length, int advice)
     return syscall(SYS_fadvise64, fd, from, length, advice) < 0 ? errno : 0;
 }
 
+int fchmod(int fd, mode_t mode)
+{
+    sim_disk_note_mode(fd, mode);
+    return (int)syscall(SYS_fchmod, fd, mode);
+}
+
 int fdatasync(int fd)
 {
     return flush(fd, SYS_fdatasync);

@@ -1,5 +1,5 @@
-/* Each file and folder has two states, cached and durable, and a list of what lies between them. Its
- * own system calls are those that the spy does not replace. */
+/* Each file and folder has two states, cached and durable, and a list of what lies between them.
+ * Its own system calls are those that the spy does not replace. */
 #include "tests/unit/storage/sim_disk.h"
 
 #include <dirent.h>
@@ -26,6 +26,7 @@ struct node {
     GByteArray *bytes[STATES]; /* of a file */
     GArray *writes;
     uint64_t flushed_end;
+    mode_t mode;                 /* beyond the owner's reading and writing */
     GHashTable *entries[STATES]; /* of a folder: from an interned name to a node's number */
 };
 
@@ -211,6 +212,13 @@ void sim_disk_note_size(int fd, uint64_t size)
     struct node *file = open_node(fd);
     if (file && file->bytes[CACHED]->len != size)
         add_write(file, (struct write){.position = size});
+}
+
+void sim_disk_note_mode(int fd, mode_t mode)
+{
+    struct node *file = open_node(fd);
+    if (file)
+        file->mode = mode & ALLPERMS;
 }
 
 static void flush_file(struct node *file)
@@ -533,8 +541,8 @@ static void copy_state(struct node *to, int to_state, const struct node *from, i
 /* Gives the number that a node has in `copy`, where `numbers` has those copied so far. */
 static guint copy_node(struct sim_disk *copy, const struct node *node, guint *numbers);
 
-static void renumber_entries(struct sim_disk *copy, const struct sim_disk *disk,
-                             GHashTable *table, guint *numbers)
+static void renumber_entries(struct sim_disk *copy, const struct sim_disk *disk, GHashTable *table,
+                             guint *numbers)
 {
     g_autoptr(GList) names = g_list_sort(g_hash_table_get_keys(table), (GCompareFunc)strcmp);
     for (const GList *name = names; name; name = name->next) {
@@ -551,6 +559,7 @@ static guint copy_node(struct sim_disk *copy, const struct node *node, guint *nu
     struct node *twin = add_node(copy, node->entries[CACHED]);
     numbers[node->number] = twin->number;
     twin->flushed_end = node->flushed_end;
+    twin->mode = node->mode;
     for (guint i = 0; i < node->writes->len; i++) {
         struct write write = *write_at(node, i);
         write.bytes = write.bytes ? g_bytes_ref(write.bytes) : NULL;
@@ -601,7 +610,8 @@ static void make_real(struct node *node, const char *path, GHashTable *made)
     }
     g_hash_table_insert(made, node, g_strdup(path));
     if (node->bytes[CACHED]) {
-        int fd = openat(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR);
+        int fd =
+            openat(AT_FDCWD, path, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR | S_IWUSR | node->mode);
         write_real(fd, node->bytes[CACHED]);
         close(fd);
     } else {

@@ -1,12 +1,14 @@
-/* A simulated disk: knows, for a tree of real files, what is durable and what only the page cache has.
+/* A simulated disk: knows, for a tree of real files, what is durable and what only the page cache
+ * has.
  *
- * disk_spy.c reports every change, whether storage/disk.c or SQLite makes it. It promises what POSIX
- * does and no more: a flush of a file covers its bytes and size but not its name, and a flush of a
- * folder covers that folder's entries alone. For tests with one thread.
+ * disk_spy.c reports every change, whether storage/disk.c or SQLite makes it. It promises what
+ * POSIX does and no more: a flush of a file covers its bytes and size but not its name, and a flush
+ * of a folder covers that folder's entries alone. For tests with one thread.
  */
 #pragma once
 
 #include <glib.h>
+#include <sys/types.h>
 
 #include "common/base.h"
 
@@ -49,6 +51,7 @@ struct spared sim_disk_spared(const char *path);
 bool sim_disk_is_in_use(void);
 void sim_disk_note_write(int fd, const void *bytes, size_t length, uint64_t position);
 void sim_disk_note_size(int fd, uint64_t size);
+void sim_disk_note_mode(int fd, mode_t mode);
 /* A name has come, gone or moved. Without `from` it is a new file, a new folder or a link. */
 void sim_disk_note_name(const char *from, const char *to);
 void sim_disk_note_flush(int fd);
