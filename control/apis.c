@@ -45,6 +45,7 @@ static const struct handler table[] = {
     [API_ADD_PARTITIONS_TO_TXN] = {&wire_add_partitions_to_txn, add_partitions_to_txn_handle,
                                    ON_CONTROL},
     [API_ADD_OFFSETS_TO_TXN] = {&wire_add_offsets_to_txn, add_offsets_to_txn_handle, ON_CONTROL},
+    [API_TXN_OFFSET_COMMIT] = {&wire_txn_offset_commit, txn_offset_commit_handle, ON_CONTROL},
     [API_END_TXN] = {&wire_end_txn, end_txn_handle, ON_CONTROL},
     [API_WRITE_TXN_MARKERS] = {&wire_write_txn_markers, write_txn_markers_handle, ON_CONTROL},
     [API_DESCRIBE_TRANSACTIONS] = {&wire_describe_transactions, describe_transactions_handle,

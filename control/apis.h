@@ -9,6 +9,7 @@ void metadata_handle(struct request *request);
 void create_topics_handle(struct request *request);
 void delete_topics_handle(struct request *request);
 void offset_commit_handle(struct request *request);
+void txn_offset_commit_handle(struct request *request);
 void offset_fetch_handle(struct request *request);
 void offset_delete_handle(struct request *request);
 void list_groups_handle(struct request *request);

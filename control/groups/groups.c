@@ -7,12 +7,10 @@
 #include "control/groups/offsets.h"
 #include "control/groups/pending.h"
 #include "control/groups/sweep.h"
+#include "dataplane/shares.h"
 
 /* What a group takes beside its id: its trees, and the cause of its last rebalance. */
 enum { MOST_CAUSE_BYTES = 400, GROUP_BYTES = sizeof(struct group) + 192 + MOST_CAUSE_BYTES };
-
-/* The part of memory.limit.bytes that groups may take, on top of what workers do. */
-enum { MEMORY_DIVISOR = 4 };
 
 static const struct group_kind *const KINDS[] = {
     &simple_kind,
@@ -22,7 +20,7 @@ static const struct group_kind *const KINDS[] = {
 
 size_t groups_free_bytes(const struct groups *groups)
 {
-    size_t limit = groups->broker->settings->memory_limit_bytes / MEMORY_DIVISOR;
+    size_t limit = share_bytes(groups->broker->settings, SHARE_GROUPS);
     return limit - least(limit, groups->held_bytes);
 }
 

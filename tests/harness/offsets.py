@@ -62,6 +62,14 @@ def committed(client, group):
     }
 
 
+def stable_offset(client, group, partition):
+    """The offset as a read_committed consumer asks for it, or else the error."""
+    request = fetch_request(group, [partition], version=9)
+    request.fields["require_stable"] = True
+    part = succeeded(client.call(request).groups[0]).partition
+    return part.error or part.offset
+
+
 def listed(client, **fields):
     return {each.group: each for each in succeeded(client.call(ListGroups(**fields))).groups}
 

@@ -212,6 +212,7 @@ ListTransactions = Api(
 )
 
 SERVED = [
+    TxnOffsetCommit,
     AddPartitionsToTxn,
     AddOffsetsToTxn,
     EndTxn,
