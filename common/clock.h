@@ -21,6 +21,12 @@ static inline uint64_t clock_now_ns(void)
     return clock_read_ns(CLOCK_MONOTONIC);
 }
 
+/* The same clock as of the kernel's last tick, a few milliseconds ago at most, for much less. */
+static inline uint64_t clock_coarse_ns(void)
+{
+    return clock_read_ns(CLOCK_MONOTONIC_COARSE);
+}
+
 static inline int64_t clock_wall_ms(void)
 {
     return (int64_t)(clock_read_ns(CLOCK_REALTIME) / MILLISECOND_NS);

@@ -8,6 +8,7 @@
 #include "dataplane/net/dpdk/eal.h"
 #include "dataplane/net/dpdk/port.h"
 #include "dataplane/net/sockets.h"
+#include "storage/mapping_guard.h"
 
 static int start_dpdk(struct dataplane *dataplane, struct error *error)
 {
@@ -40,6 +41,8 @@ struct dataplane *dataplane_new(const struct settings *settings, const struct ha
     if (start_dpdk(&dataplane, error) < 0 ||
         mailboxes_new(dataplane.mailboxes, dataplane.worker_count + 1, error) < 0)
         return NULL;
+
+    mapping_guard_start();
 
     /* Flushes that run side by side share the file system's commits. */
     dataplane.helpers[LANE_FLUSHES] = helpers_start("flush", 8);

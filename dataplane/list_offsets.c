@@ -23,11 +23,23 @@ static bool version_knows(int version, int64_t timestamp)
            (timestamp >= EARLIEST_PENDING_UPLOAD && version >= first_versions[-timestamp]);
 }
 
-static int find(struct partition *partition, int64_t timestamp, struct log_found *found)
+/* The question turns into one for that time, so later appends cannot keep it from its answer. */
+static int find_max_time(struct log *log, int64_t *asked_timestamp, struct log_found *found)
+{
+    int64_t timestamp;
+    int result = log_max_time(log, &timestamp);
+    *found = (struct log_found){-1, -1, -1};
+    if (result != ERR_NONE || timestamp < 0)
+        return result;
+    *asked_timestamp = timestamp;
+    return log_find_time(log, timestamp, found);
+}
+
+static int find(struct partition *partition, int64_t *asked_timestamp, struct log_found *found)
 {
     struct log *log = partition->log;
     const struct log_offsets *offsets = log_offsets(log);
-    switch (timestamp) {
+    switch (*asked_timestamp) {
     case LATEST:
         *found = (struct log_found){offsets->high_watermark, -1, partition->leader_epoch};
         return ERR_NONE;
@@ -40,18 +52,18 @@ static int find(struct partition *partition, int64_t timestamp, struct log_found
         *found = (struct log_found){-1, -1, -1};
         return ERR_NONE;
     case MAX_TIMESTAMP:
-        return log_find_max_time(log, found);
+        return find_max_time(log, asked_timestamp, found);
     default:
-        return log_find_time(log, timestamp, found);
+        return log_find_time(log, *asked_timestamp, found);
     }
 }
 
 static int look_up(struct partition *partition, void *question, void *result)
 {
-    const struct list_offsets_request_partition *asked = question;
+    struct list_offsets_request_partition *asked = question;
     struct list_offsets_response_partition *answer = result;
     struct log_found found;
-    int outcome = find(partition, asked->timestamp, &found);
+    int outcome = find(partition, &asked->timestamp, &found);
     if (outcome == ERR_NONE) {
         answer->offset = found.offset;
         answer->timestamp = found.timestamp;

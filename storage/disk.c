@@ -10,6 +10,8 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "storage/mapping_guard.h"
+
 enum { FILE_MODE = 0666, FOLDER_MODE = 0777 };
 
 struct disk_path disk_path(const char *folder, const char *name)
@@ -209,13 +211,50 @@ int64_t disk_skip_holes(int fd, uint64_t from)
     return lseek(fd, (off_t)from, SEEK_DATA);
 }
 
+void disk_read_only_as_asked(int fd)
+{
+    posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+}
+
+void disk_start_reading(int fd, uint64_t position, uint64_t length)
+{
+    /* The kernel cuts a longer request short, to what suits the device. */
+    constexpr uint64_t step = 256 * KIB;
+    for (uint64_t done = 0; done < length; done += step)
+        posix_fadvise(fd, (off_t)(position + done), (off_t)least(step, length - done),
+                      POSIX_FADV_WILLNEED);
+}
+
+bool disk_is_resident(const uint8_t *bytes, size_t length)
+{
+    unsigned char pages[512];
+    size_t page_bytes = getpagesize();
+    const uint8_t *end = bytes + length;
+    for (bytes -= (uintptr_t)bytes % page_bytes; bytes < end; bytes += sizeof pages * page_bytes) {
+        size_t span = least((size_t)(end - bytes), sizeof pages * page_bytes);
+        if (mincore((void *)bytes, span, pages) < 0)
+            return false;
+        for (size_t page = 0; page * page_bytes < span; page++)
+            if (!(pages[page] & 1))
+                return false;
+    }
+    return true;
+}
+
 const uint8_t *disk_map(int fd, size_t length)
 {
     void *mapping = mmap(NULL, length, PROT_READ, MAP_SHARED, fd, 0);
-    return mapping == MAP_FAILED ? NULL : mapping;
+    if (mapping == MAP_FAILED)
+        return NULL;
+    if (mapping_guard_add(mapping, length))
+        return mapping;
+    munmap(mapping, length);
+    errno = ENOMEM;
+    return NULL;
 }
 
 void disk_unmap(const uint8_t *mapping, size_t length)
 {
+    mapping_guard_remove(mapping);
     munmap((void *)mapping, length);
 }

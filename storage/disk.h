@@ -76,6 +76,15 @@ void disk_start_writeback(int fd, uint64_t position, uint64_t length);
 /* The first position from `from` on that is not in a hole; ENXIO when there is none. */
 int64_t disk_skip_holes(int fd, uint64_t from);
 
-/* Read-only and shared, and may reach beyond the file's end. NULL and errno on failure. */
+/* Turns the kernel's read-ahead off for this descriptor, and asks for a part of the file in its
+ * place without waiting for it. */
+void disk_read_only_as_asked(int fd);
+void disk_start_reading(int fd, uint64_t position, uint64_t length);
+
+/* Whether this part of a mapping is all in the page cache. It does not block. */
+bool disk_is_resident(const uint8_t *bytes, size_t length);
+
+/* Read-only and shared, and may reach beyond the file's end. NULL and errno on failure. It is under
+ * storage/mapping_guard.h. */
 const uint8_t *disk_map(int fd, size_t length);
 void disk_unmap(const uint8_t *mapping, size_t length);

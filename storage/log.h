@@ -198,7 +198,8 @@ struct log_read {
 /* Whole batches of one segment, from the first that has records and ends after `offset` up to the
  * high watermark, within `max_bytes` but at least one. Empty from the high watermark to `written`;
  * OFFSET_OUT_OF_RANGE outside the log. It may stop a sixteenth of `max_bytes` early, where that
- * saves a file access. Release the slice on any thread. */
+ * saves a file access, and sooner at pages that are not resident or at damage. Release the slice on
+ * any thread. */
 int log_read(struct log *log, int64_t offset, uint32_t max_bytes, struct log_read *read);
 
 /* All -1 when there is no such record between the start and the high watermark. */
@@ -211,8 +212,8 @@ struct log_found {
 /* The lowest offset whose timestamp is at or after `timestamp`. */
 int log_find_time(struct log *log, int64_t timestamp, struct log_found *found);
 
-/* The lowest offset with the greatest timestamp. */
-int log_find_max_time(struct log *log, struct log_found *found);
+/* The greatest timestamp, or -1. */
+int log_max_time(struct log *log, int64_t *timestamp);
 
 /* Moves the start up to `offset`, and gives LOG_WAIT until that is durable; only then does
  * log_offsets show it. OFFSET_OUT_OF_RANGE for a negative one, and above the high watermark. */

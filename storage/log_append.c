@@ -103,6 +103,7 @@ void log_write_queue(struct log *log)
         return;
     const struct segment *active = log->active;
     uint64_t position = log->written_bytes - active->origin;
+    log_note_fresh(log, clock_coarse_ns());
     pad_to_stride(log, position);
     if (disk_write_many(active->file->fd, log->queue, log->queued, position) < 0) {
         fail_write(log);

@@ -8,8 +8,10 @@
  *     log_journal.c     sharing a journal's flushes among a host's logs
  *     log_checkpoint.c  checkpoints, and archiving sealed segments
  *     log_read.c        reading by offset
+ *     log_cold.c        bringing in, and checking, what is not in the page cache
  *     log_producers.c   idempotent and transactional producers, and the last stable offset
  *     log_time.c        looking up times
+ *     log_search.c      looking for a time inside a batch
  *     log_start.c       moving the start: retention and DeleteRecords
  *     log_compaction.c  choosing what to compact, and swapping in the result
  *     log_drop.c        disposing of segments and their files
@@ -25,6 +27,7 @@
 #include "storage/journal_member.h"
 #include "storage/log.h"
 #include "storage/producers.h"
+#include "storage/records.h"
 #include "storage/segment.h"
 #include "storage/segment_reader.h"
 
@@ -92,6 +95,22 @@ struct log_head_time {
     int64_t max_timestamp;
 };
 
+/* All of the log from `bytes` on was written after `ns`. */
+struct log_fresh {
+    uint64_t bytes;
+    uint64_t ns;
+};
+
+/* A look for a time inside the batch at `position`. */
+struct log_search {
+    bool is_set;
+    struct segment_name segment;
+    uint32_t position;
+    struct records_query query;
+    bool failed;
+    struct log_found found;
+};
+
 struct log {
     /* What every append and write touches comes first. */
     struct log_offsets offsets;
@@ -108,7 +127,8 @@ struct log {
     int32_t leader_epoch;
     bool offline;
     bool flushing;
-    uint64_t boundary_count; /* ever put in `recent` for this segment */
+    struct log_fresh fresh[2]; /* the later first */
+    uint64_t boundary_count;   /* ever put in `recent` for this segment */
     struct log_config config;
     struct log_space space;
     struct producers producers;
@@ -135,6 +155,9 @@ struct log {
     int64_t wanted_start;   /* which the next snapshot makes durable */
     enum setback start_setback;
     struct log_head_time head_time;
+    struct log_search search; /* the last that a helper made */
+    enum setback search_setback;
+    bool searching;
     struct list removals; /* of dropped files, whose time has not come */
 
     struct log_pass *pass;         /* the compaction under way */
@@ -266,6 +289,34 @@ int log_checkpoint_now(struct log *log, struct error *error);
  * that follows them and precedes the next. */
 int log_read_stable(struct log *log, int64_t offset, uint32_t max_bytes, struct log_read *read,
                     int64_t *end_offset);
+
+/* log_cold.c */
+
+/* Before a write. */
+static inline void log_note_fresh(struct log *log, uint64_t now_ns)
+{
+    if (now_ns - log->fresh[0].ns < SEGMENT_TRUST_NS / 2)
+        return;
+    log->fresh[1] = log->fresh[0];
+    log->fresh[0] = (struct log_fresh){.bytes = log->written_bytes, .ns = now_ns};
+}
+
+/* Whether all from `bytes` on has only just been written, so that nobody need ask the kernel. */
+static inline bool log_is_fresh(const struct log *log, uint64_t bytes, uint64_t now_ns)
+{
+    for (size_t i = 0; i < count_of(log->fresh); i++)
+        if (bytes >= log->fresh[i].bytes && now_ns - log->fresh[i].ns < SEGMENT_TRUST_NS)
+            return true;
+    return false;
+}
+
+/* log_use_file for a reader, who needs the index in memory too. */
+int log_use_pages(struct log *log, struct segment *segment, uint64_t now_ns);
+
+/* NULL when it has left the log. */
+struct segment *log_segment_named(const struct log *log, struct segment_name name);
+
+void log_submit_read(struct log *log, struct job *job);
 
 /* log_producers.c */
 

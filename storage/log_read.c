@@ -13,7 +13,8 @@ enum { SLACK_DIVISOR = 16 };
 
 int view_open(struct log *log, struct segment *segment, struct view *view)
 {
-    int result = log_use_file(log, segment);
+    uint64_t now_ns = clock_coarse_ns();
+    int result = log_use_pages(log, segment, now_ns);
     if (result != ERR_NONE)
         return result;
     *view = (struct view){
@@ -22,22 +23,36 @@ int view_open(struct log *log, struct segment *segment, struct view *view)
         .index = segment->archived ? &segment->file->index : &segment->index,
         .headers = &log->host->headers,
         .end = least(segment_end(segment), log->offsets.readable_bytes) - segment->origin,
+        .now_ns = now_ns,
     };
     segment_reader_start(view->headers, segment->file->fd, view->end, VIEW_READ_BYTES);
     return ERR_NONE;
 }
 
-__attribute__((cold, noinline)) void
-view_fail(struct view *view, const struct segment_reader *reader, uint32_t position)
+int view_close(struct view *view)
 {
-    int64_t base_offset = view->segment->summary.base_offset;
-    struct segment_index_entry near = segment_index_floor(view->index, INDEX_BY_POSITION, position);
-    int64_t offset = greatest(base_offset + near.relative_offset, view->walked_offset);
+    if (view->result == ERR_NONE && segment_file_index_has_fault(view->segment->file)) {
+        log_limited(&view->log->host->complaints, "cannot read %s; check the disk",
+                    segment_path(view->log->path, &view->segment->summary, SEGMENT_INDEX).text);
+        view->result = ERR_KAFKA_STORAGE_ERROR;
+    }
+    return view->result;
+}
+
+int64_t view_offset_near(const struct view *view, uint32_t position)
+{
+    return view->segment->summary.base_offset +
+           segment_index_floor(view->index, INDEX_BY_POSITION, position).relative_offset;
+}
+
+[[gnu::cold, gnu::noinline]] static void fail_header(struct view *view, uint32_t position)
+{
     struct error error;
     segment_reader_explain(
-        reader, segment_path(view->log->path, &view->segment->summary, SEGMENT_DATA).text, position,
-        offset, &error);
+        view->headers, segment_path(view->log->path, &view->segment->summary, SEGMENT_DATA).text,
+        position, greatest(view_offset_near(view, position), view->walked_offset), &error);
     log_limited(&view->log->host->complaints, "%s", error.text);
+    view->segment->suspect = true;
     view->result = ERR_KAFKA_STORAGE_ERROR;
 }
 
@@ -45,11 +60,16 @@ const uint8_t *view_header(struct view *view, uint32_t position)
 {
     if (position >= view->end || view->result != ERR_NONE)
         return NULL;
+    if (position < view->reached_from || position + BATCH_HEADER_BYTES > view->reached_to)
+        view_reach(view, position, least(position + VIEW_READ_BYTES, view->end), VIEW_HEADERS);
+    if (view->result != ERR_NONE)
+        return NULL;
+    view->headers->read_bytes = least(view->reached_to - position, (uint32_t)VIEW_READ_BYTES);
     const uint8_t *header = segment_reader_header(view->headers, position);
     if (header)
         view->walked_offset = batch_next_offset(header);
     else
-        view_fail(view, view->headers, position);
+        fail_header(view, position);
     return header;
 }
 
@@ -151,6 +171,18 @@ static int64_t offset_at(struct view *view, uint32_t position)
     return header ? batch_base_offset(header) : -1;
 }
 
+/* Ends the view where the disk would be needed for a read from `first`, and says whether it did. */
+static bool end_at_cold_pages(struct view *view, struct extent first, uint32_t max_bytes)
+{
+    /* With the header that shows where to stop. */
+    uint64_t wanted_bytes = (uint64_t)greatest(max_bytes, first.bytes) + BATCH_HEADER_BYTES;
+    uint32_t wanted = least(first.position + wanted_bytes, (uint64_t)view->end);
+    uint32_t reached = view_reach(view, first.position, wanted, VIEW_RECORDS);
+    if (reached < wanted)
+        view->end = reached;
+    return reached < wanted;
+}
+
 /* Reads up to `limit`. `end_offset` may be NULL. */
 static int read_within(struct log *log, int64_t offset, uint32_t max_bytes, struct log_mark limit,
                        struct log_read *read, int64_t *end_offset)
@@ -175,12 +207,16 @@ static int read_within(struct log *log, int64_t offset, uint32_t max_bytes, stru
     if (first.bytes == BATCH_HEADER_BYTES)
         first = skip_empty_batches(&view, first);
     if (first.bytes == 0 || first.position >= view.end)
+        return view_close(&view);
+    int64_t offset_at_end = end_at_cold_pages(&view, first, max_bytes)
+                                ? segment->window.next_offset
+                                : least(limit.offset, segment->summary.next_offset);
+    if (view.result != ERR_NONE)
         return view.result;
     uint32_t end = find_end(&view, first, max_bytes);
     if (end_offset)
-        *end_offset = end < view.end ? offset_at(&view, end)
-                                     : least(limit.offset, segment->summary.next_offset);
-    if (view.result != ERR_NONE)
+        *end_offset = end < view.end ? offset_at(&view, end) : offset_at_end;
+    if (view_close(&view) != ERR_NONE)
         return view.result;
     *read = (struct log_read){
         .records = segment_file_slice(segment->file, first.position, end - first.position),

@@ -11,12 +11,14 @@ enum { VIEW_READ_BYTES = 4 * KIB + BATCH_HEADER_BYTES };
 
 struct view {
     struct log *log;
-    const struct segment *segment;
+    struct segment *segment;
     const struct segment_index *index;
     struct segment_reader *headers;
     uint32_t end;
-    int64_t walked_offset; /* what follows the last header read, to name in an error */
-    int result;            /* an error once a header could not be read */
+    int64_t walked_offset;             /* what follows the last header read, to name in an error */
+    int result;                        /* LOG_WAIT or an error once something could not be read */
+    uint32_t reached_from, reached_to; /* known to be readable without the disk */
+    uint64_t now_ns;
 };
 
 struct extent {
@@ -33,8 +35,22 @@ const uint8_t *view_header(struct view *view, uint32_t position);
 /* The first batch that ends after `offset`; of no bytes when the view has none. */
 struct extent view_find_batch(struct view *view, int64_t offset);
 
-/* Reports that `reader` did not give the batch at `position`. */
-void view_fail(struct view *view, const struct segment_reader *reader, uint32_t position);
+/* The result of all that was read. Nothing that came from the index is to be believed before. */
+int view_close(struct view *view);
+
+/* An offset that the batch at `position` does not start below. */
+int64_t view_offset_near(const struct view *view, uint32_t position);
+
+enum view_need { VIEW_HEADERS, VIEW_RECORDS };
+
+/* How far from the batch at `from` the owner may read now, without waiting for the disk: to `to`,
+ * or else to the end of a batch. If not at all it sets the result, and has a helper read them. */
+uint32_t view_reach(struct view *view, uint32_t from, uint32_t to, enum view_need need);
+
+/* False when the batch at `position` has no such record, and when it sets the result. For one
+ * query, batches must be searched in order, and no further than the first that has the record. */
+bool view_search(struct view *view, uint32_t position, struct records_query query,
+                 struct log_found *found);
 
 /* The segment at `place`, if any of it lies below the high watermark. */
 static inline struct segment *log_readable_segment(const struct log *log, uint32_t place)

@@ -38,6 +38,16 @@ struct segment_summary {
 /* A failed job that those who waited for it have to be told of. */
 enum setback { SETBACK_NONE, SETBACK_UNTOLD, SETBACK_TELLING, SETBACK_TOLD };
 
+/* The batches that a helper has last read and checked, and the part that one is reading now. */
+struct segment_window {
+    uint32_t from, to;
+    int64_t next_offset; /* at `to` */
+    uint64_t checked_ns;
+    bool ends_at_damage;
+    bool has_looked_ahead;
+    uint32_t loading_from, loading_to;
+};
+
 struct segment {
     struct segment_summary summary; /* queued batches included */
     uint32_t allocated_bytes;       /* the size of the file */
@@ -51,6 +61,8 @@ struct segment {
     bool archived;
     bool dropped; /* out of its log, and waiting for the job that opens it */
     bool damaged;
+    bool suspect; /* a read has failed, so being resident vouches for nothing */
+    struct segment_window window;
     enum setback open_setback;
     struct log *log;
 };

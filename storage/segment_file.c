@@ -2,6 +2,9 @@
 #include "storage/segment_file.h"
 
 #include "common/memory.h"
+#include "storage/mapping_guard.h"
+
+enum { STRETCH_BYTES = 256 * KIB, STRETCHES_IN_A_WORD = 64 };
 
 static void close_file(struct job *job)
 {
@@ -9,6 +12,7 @@ static void close_file(struct job *job)
     segment_index_release(&file->index);
     disk_unmap(file->mapping, file->mapped_bytes);
     disk_close(file->fd);
+    free(file->resident);
     free(file);
 }
 
@@ -33,6 +37,7 @@ struct segment_file *segment_file_open(const char *path, enum disk_opening openi
         disk_close(fd);
         return NULL;
     }
+    disk_read_only_as_asked(fd);
     struct segment_file *file = memory_isolated(sizeof *file);
     file->fd = fd;
     file->mapped_bytes = mapped_bytes;
@@ -47,4 +52,65 @@ void segment_file_release_now(struct segment_file *file)
 {
     if (atomic_fetch_sub_explicit(&file->shared.references, 1, memory_order_acq_rel) == 1)
         close_file(&file->closing);
+}
+
+static void forget_stretches(struct segment_file *file, uint64_t now_ns)
+{
+    free(file->resident);
+    file->resident = memory_zeroed(file->mapped_bytes / STRETCH_BYTES / STRETCHES_IN_A_WORD + 1,
+                                   sizeof *file->resident);
+    file->resident_until_ns = now_ns + SEGMENT_TRUST_NS;
+}
+
+/* What is written to it later is in the page cache too. */
+static bool stretch_is_resident(struct segment_file *file, uint32_t stretch, uint32_t written)
+{
+    uint64_t *word = &file->resident[stretch / STRETCHES_IN_A_WORD];
+    uint64_t bit = UINT64_C(1) << stretch % STRETCHES_IN_A_WORD;
+    uint32_t start = stretch * STRETCH_BYTES;
+    if (!(*word & bit) &&
+        disk_is_resident(file->mapping + start, least(written - start, (uint32_t)STRETCH_BYTES)))
+        *word |= bit;
+    return *word & bit;
+}
+
+bool segment_file_is_resident(struct segment_file *file, uint32_t from, uint32_t to,
+                              uint32_t written, uint64_t now_ns)
+{
+    if (now_ns >= file->resident_until_ns)
+        forget_stretches(file, now_ns);
+    while (from < to) {
+        uint32_t stretch = from / STRETCH_BYTES;
+        uint32_t end = least((stretch + 1) * STRETCH_BYTES, to);
+        if (!stretch_is_resident(file, stretch, written) &&
+            !disk_is_resident(file->mapping + from, end - from))
+            return false;
+        from = end;
+    }
+    return true;
+}
+
+static bool index_is_mapped(const struct segment_file *file)
+{
+    return file->index.entries && file->index.capacity == 0;
+}
+
+bool segment_file_index_has_fault(const struct segment_file *file)
+{
+    return index_is_mapped(file) && mapping_has_fault(file->index.entries);
+}
+
+bool segment_file_index_is_usable(struct segment_file *file, uint64_t now_ns)
+{
+    if (segment_file_index_has_fault(file))
+        return false;
+    if (now_ns < file->index_resident_until_ns || !index_is_mapped(file))
+        return true;
+    /* Before its first use, opening the file has just read it. */
+    if (file->index_resident_until_ns > 0 &&
+        !disk_is_resident(file->index.entries,
+                          (size_t)file->index.count * SEGMENT_INDEX_ENTRY_BYTES))
+        return false;
+    file->index_resident_until_ns = now_ns + SEGMENT_TRUST_NS;
+    return true;
 }

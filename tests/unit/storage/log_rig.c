@@ -96,8 +96,13 @@ void rig_limit_open_files(uint32_t max_open_files)
 {
     if (rig.host)
         log_host_free(rig.host);
-    rig.host =
-        log_host_new(&(struct log_host_options){.flushes = &rig.flushes, .files = &rig.files, .background = &rig.background, .max_open_files = max_open_files, .timers = &rig.timers, .cleaner = {&rig.cleaner, rig.key_memory_bytes, DBL_MAX}});
+    rig.host = log_host_new(
+        &(struct log_host_options){.flushes = &rig.flushes,
+                                   .files = &rig.files,
+                                   .background = &rig.background,
+                                   .max_open_files = max_open_files,
+                                   .timers = &rig.timers,
+                                   .cleaner = {&rig.cleaner, rig.key_memory_bytes, DBL_MAX}});
 }
 
 int rig_set_up(void **state)
@@ -317,11 +322,11 @@ struct log_found rig_find_time(int64_t timestamp)
 
 struct log_found rig_find_max_time(void)
 {
-    struct log_found found;
-    while (waited(log_find_max_time(rig.log, &found)))
+    int64_t timestamp;
+    while (waited(log_max_time(rig.log, &timestamp)))
         continue;
-    assert_int_equal(log_find_max_time(rig.log, &found), ERR_NONE);
-    return found;
+    assert_int_equal(log_max_time(rig.log, &timestamp), ERR_NONE);
+    return timestamp < 0 ? (struct log_found){-1, -1, -1} : rig_find_time(timestamp);
 }
 
 struct log_appended rig_append(uint8_t *batch, bool durable)
