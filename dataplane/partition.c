@@ -189,6 +189,8 @@ int partition_append(struct operation *operation, uint8_t *batch, bool durable,
     if (result != ERR_NONE)
         return result;
 
+    atomic_store_explicit(&partition->appended_offset, log_offsets(partition->log)->next,
+                          memory_order_relaxed);
     if (durable && !appended->duplicate)
         partition->upkeep.flush_asked_offset = appended->next_offset;
     operation->until_offset = appended->next_offset;
@@ -234,7 +236,10 @@ struct partition *partition_new(struct log *log)
 
 void partition_free(struct partition *partition)
 {
-    require(!partition || !partition->log);
+    if (!partition)
+        return;
+    require(!partition->log);
+    epochs_release(&partition->first_epochs);
     free(partition);
 }
 
@@ -293,6 +298,9 @@ static void attach(struct worker_call *call, const struct topic *topic,
     log_attach(partition->log, call->worker->log_host, partition->leader_epoch, log_changed,
                partition);
     partition->watched_bytes = log_offsets(partition->log)->readable_bytes;
+    partition->appended_offset = log_offsets(partition->log)->next;
+    if (!log_is_offline(partition->log))
+        partition->first_epochs = epochs_copy(log_epochs(partition->log));
 }
 
 void partitions_attach(struct worker_call *call)
