@@ -56,7 +56,7 @@ void mailbox_send(struct mailbox *mailbox, int to, struct message *message)
 /* An empty burst reads the far side's index with acquire order, which rte_ring_count does not. */
 static unsigned ring_room(struct rte_ring *ring)
 {
-    void *none;
+    void *none = NULL;
     unsigned room;
     rte_ring_sp_enqueue_burst(ring, &none, 0, &room);
     return room;
@@ -64,7 +64,7 @@ static unsigned ring_room(struct rte_ring *ring)
 
 static bool ring_has_messages(struct rte_ring *ring)
 {
-    void *none;
+    void *none = NULL;
     unsigned count;
     rte_ring_sc_dequeue_burst(ring, &none, 0, &count);
     return count > 0;
