@@ -3,6 +3,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "common/backtrace.h"
+
 enum { MOST_THREADS = 8 };
 
 struct work {
@@ -18,6 +20,7 @@ static void *take_steps(void *argument)
 {
     struct work *work = argument;
     struct error error;
+    backtrace_cover_thread();
     for (int item; (item = work->next_item++) < work->count;)
         if (work->step(work->context, item, &error) < 0 && !atomic_exchange(&work->failed, true))
             *work->error = error;

@@ -3,6 +3,7 @@
 #include <locale.h>
 #include <stdlib.h>
 
+#include "common/backtrace.h"
 #include "control/broker.h"
 
 enum { EXIT_USAGE = 2 };
@@ -90,6 +91,7 @@ static int run(const struct options *options)
 
 int main(int count, char **arguments)
 {
+    backtrace_on_crash();
     setlocale(LC_CTYPE, "");
     struct options options = {0};
     int status = parse_options(&options, count, arguments) ? run(&options) : EXIT_USAGE;

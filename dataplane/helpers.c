@@ -4,6 +4,7 @@
 #include <semaphore.h>
 #include <stdio.h>
 
+#include "common/backtrace.h"
 #include "common/memory.h"
 #include "dataplane/job_stack.h"
 
@@ -32,6 +33,7 @@ static struct job *next_job(struct helpers *helpers)
 
 static void *help(void *helpers)
 {
+    backtrace_cover_thread();
     for (struct job *job; (job = next_job(helpers));) {
         struct mailbox *home = job->done ? job->home : NULL;
         job->run(job);
