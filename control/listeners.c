@@ -104,7 +104,7 @@ static gboolean accept_clients(int fd, GIOCondition condition, void *context)
             listener->source = g_timeout_add(PAUSE_MS, watch, listener);
             return G_SOURCE_REMOVE;
         }
-        if (dataplane_admits_connection(all->dataplane, &all->lines))
+        if (dataplane_admits_connection(all->dataplane, listener->settings, &all->lines))
             dataplane_hand_over(all->dataplane, client, &peer, listener->settings);
         else
             close(client);

@@ -14,9 +14,14 @@ enum {
     /* Reading stops at the first, and so does starting requests at the second. */
     READ_BYTES_IN_A_TURN = 512 * KIB,
     WORK_BYTES_IN_A_TURN = 4 * MIB,
-    /* While others wait for memory, one that holds some must read this much in this time. */
+    /* While others wait for memory, one that holds some must send this many bytes, and this part
+     * of what it holds, in this time. */
     STALL_BYTES = 64 * KIB,
-    STALL_SECONDS = 5,
+    STALL_PARTS = 16,
+    STALL_SECONDS = 3,
+    CLOSE_WATCH_MS = 250,
+    /* While memory is tight, one that holds more runs a request at a time. */
+    MODEST_BYTES = 64 * KIB,
 };
 
 static void hurry_requests(struct connection *connection)
@@ -66,13 +71,43 @@ static void refuse(struct connection *connection, const char *format, ...)
     stop_reading(connection);
 }
 
+/* Unlike a close, it leaves nothing for the transport to deliver. */
+static void cut_off(struct connection *connection)
+{
+    if (output_length(&connection->output) > 0 || stream_memory_bytes(connection->stream) > 0)
+        stream_abandon(connection->stream);
+    close_stream(connection);
+}
+
+static void charge_buffers(struct connection *connection)
+{
+    size_t bytes = frames_free_bytes(&connection->frames) +
+                   output_memory_bytes(&connection->output) + connection->output.room +
+                   stream_memory_bytes(connection->stream);
+    holdings_charge(&connection->worker->holdings, &connection->holder,
+                    &connection->buffers_charge_bytes, bytes);
+}
+
+static void review(struct holder *holder)
+{
+    struct connection *connection = container_of(holder, struct connection, holder);
+    bool has_unsent = output_length(&connection->output) > 0;
+    if (!has_unsent)
+        output_release(&connection->output);
+    charge_buffers(connection);
+    bool waits = has_unsent || connection->request_count == 0;
+    holder->waiting_since_ns = waits ? connection->active_at_ns : NEVER_NS;
+}
+
 static void evict(struct holder *holder)
 {
     struct connection *connection = container_of(holder, struct connection, holder);
     refuse(connection, "its requests and replies hold %zu bytes, and memory.limit.bytes is reached",
            holder->bytes);
-    close_stream(connection);
+    cut_off(connection);
 }
+
+const struct holder_operations connection_holder_operations = {review, evict};
 
 static void refuse_size(struct connection *connection, uint32_t size)
 {
@@ -99,9 +134,13 @@ static bool may_start(const struct connection *connection, const struct handler 
     if (output_length(&connection->output) > MOST_UNSENT_BYTES)
         return false;
     const struct request *newest = newest_request(connection);
-    return !newest ||
-           (handler->overlaps && newest->handler == handler && newest->state != REQUEST_REFUSED &&
-            connection->request_count < MOST_RUNNING_REQUESTS);
+    if (!newest)
+        return true;
+    if (connection->holder.bytes > MODEST_BYTES &&
+        holdings_are_tight(&connection->worker->holdings))
+        return false;
+    return handler->overlaps && newest->handler == handler && newest->state != REQUEST_REFUSED &&
+           !newest->holds_back_others && connection->request_count < MOST_RUNNING_REQUESTS;
 }
 
 /* False when the frame has to wait, or is refused. */
@@ -130,7 +169,7 @@ static bool start_request(struct connection *connection, const struct frame *fra
     struct request *request = request_new(connection, &header, handler);
     list_append(&connection->requests, &request->link);
     connection->request_count++;
-    connection->progress_bytes += STALL_BYTES;
+    connection->progress_at_ns = connection->worker->loop.now_ns;
     frames_take(&connection->frames, frame);
     request_start(request, *frame);
     return true;
@@ -155,6 +194,12 @@ static bool start_requests(struct connection *connection)
     }
 }
 
+/* Only the watchdog learns that a transport has delivered what it held. */
+static bool needs_close_watch(const struct connection *connection)
+{
+    return connection->state == CONNECTION_FINISHING || frames_budget_bytes(&connection->frames);
+}
+
 static void set_watchdog(struct connection *connection)
 {
     struct loop *loop = &connection->worker->loop;
@@ -162,25 +207,35 @@ static void set_watchdog(struct connection *connection)
     uint64_t deadline_ns = NEVER_NS;
     if (idle_ms >= 0 && (uint64_t)idle_ms < NEVER_NS / 2 / MILLISECOND_NS)
         deadline_ns = connection->active_at_ns + greatest(idle_ms, 1) * MILLISECOND_NS;
-    connection->progress_bytes = 0;
-    connection->watched_for_stall = frames_hold_budget(&connection->frames);
-    if (connection->watched_for_stall)
-        deadline_ns = least(deadline_ns, loop->now_ns + STALL_SECONDS * SECOND_NS);
+    connection->watched_closely = needs_close_watch(connection);
+    if (connection->watched_closely)
+        deadline_ns = least(deadline_ns, loop->now_ns + CLOSE_WATCH_MS * MILLISECOND_NS);
     timer_start(&loop->timers, &connection->watchdog, deadline_ns);
 }
 
+/* Bytes that wait to be read show that it was the worker that stalled. */
 static bool has_stalled(const struct connection *connection)
 {
-    return connection->watched_for_stall && connection->progress_bytes < STALL_BYTES &&
-           frames_hold_budget(&connection->frames) &&
-           budget_is_contended(&connection->worker->frame_budget);
+    const struct worker *worker = connection->worker;
+    return worker->loop.now_ns - connection->progress_at_ns >= STALL_SECONDS * SECOND_NS &&
+           frames_budget_bytes(&connection->frames) && budget_is_contended(&worker->frame_budget) &&
+           list_is_empty(&connection->read_task.link);
+}
+
+static void give_up_waiting(struct budget_claim *claim)
+{
+    struct connection *connection = container_of(claim, struct connection, frames.claim);
+    refuse(connection, "it has waited for memory behind clients that stall (memory.limit.bytes)");
 }
 
 static void watchdog_expired(struct timer *timer)
 {
     struct connection *connection = container_of(timer, struct connection, watchdog);
-    uint64_t now_ns = connection->worker->loop.now_ns;
-    int64_t idle_ms = connection->worker->settings->connection_idle_ms;
+    struct worker *worker = connection->worker;
+    uint64_t now_ns = worker->loop.now_ns;
+    int64_t idle_ms = worker->settings->connection_idle_ms;
+    if (connection->state == CONNECTION_FINISHING)
+        loop_defer(&worker->loop, PHASE_SEND, &connection->send_task);
     if (connection->request_count > 0) {
         /* It waits for us, and not we for it. */
         connection->active_at_ns = now_ns;
@@ -189,19 +244,31 @@ static void watchdog_expired(struct timer *timer)
         set_watchdog(connection);
     } else if (idle_ms >= 0 &&
                (now_ns - connection->active_at_ns) / MILLISECOND_NS >= (uint64_t)idle_ms) {
-        close_stream(connection);
+        cut_off(connection);
     } else if (has_stalled(connection)) {
         refuse(connection, "it has stalled while others wait for memory (memory.limit.bytes)");
-        close_stream(connection);
+        cut_off(connection);
+        budget_note_stall(&worker->frame_budget, STALL_SECONDS * SECOND_NS, give_up_waiting);
     } else {
         set_watchdog(connection);
     }
+}
+
+static void note_progress(struct connection *connection, size_t held_bytes, size_t read_bytes)
+{
+    connection->progress_bytes += read_bytes;
+    size_t needed_bytes = greatest(held_bytes / STALL_PARTS, (size_t)STALL_BYTES);
+    if (held_bytes && connection->progress_bytes < needed_bytes)
+        return;
+    connection->progress_bytes = 0;
+    connection->progress_at_ns = connection->worker->loop.now_ns;
 }
 
 static void read_requests(struct task *task)
 {
     struct connection *connection = container_of(task, struct connection, read_task);
     struct loop *loop = &connection->worker->loop;
+    size_t held_bytes = frames_budget_bytes(&connection->frames), read_bytes = 0;
     for (connection->turn_bytes = 0; start_requests(connection);) {
         if (connection->turn_bytes >= READ_BYTES_IN_A_TURN) {
             loop_defer(loop, PHASE_READ, task);
@@ -215,10 +282,14 @@ static void read_requests(struct task *task)
         if (count <= 0)
             break;
         connection->turn_bytes += count;
-        connection->progress_bytes += count;
+        read_bytes += count;
         connection->active_at_ns = loop->now_ns;
     }
-    if (!connection->watched_for_stall && frames_hold_budget(&connection->frames))
+    if (connection->state != CONNECTION_OPEN)
+        return;
+    note_progress(connection, held_bytes, read_bytes);
+    charge_buffers(connection);
+    if (!connection->watched_closely && needs_close_watch(connection))
         set_watchdog(connection);
 }
 
@@ -248,9 +319,25 @@ static void connection_free(struct connection *connection)
     list_remove(&connection->link);
     fetch_session_close(&connection->fetch_session);
     connection->worker->connection_count--;
+    if (!connection->listener->on_dpdk_port)
+        connection->worker->dataplane->socket_count--;
     if (connection->drain)
         worker_call_end(connection->drain);
     free(connection);
+}
+
+/* What a transport holds after a close is not counted, so it must be little. But a stop does not
+ * wait for a client that is slow to read. */
+static void try_to_finish(struct connection *connection)
+{
+    if (connection->request_count > 0)
+        return;
+    bool all_sent = output_length(&connection->output) == 0;
+    if (connection->drain ||
+        (all_sent && stream_memory_bytes(connection->stream) <= MOST_UNSENT_BYTES))
+        close_stream(connection);
+    else if (!connection->watched_closely)
+        set_watchdog(connection);
 }
 
 static void send_output(struct connection *connection)
@@ -262,16 +349,13 @@ static void send_output(struct connection *connection)
         return;
     }
     uint64_t left = output_length(&connection->output);
-    holdings_charge(&connection->worker->holdings, &connection->holder,
-                    &connection->output_charge_bytes, output_memory_bytes(&connection->output));
+    charge_buffers(connection);
     if (left < unsent)
         connection->active_at_ns = loop->now_ns;
 
-    /* A stop does not wait for a client that is slow to read. */
-    bool finished = connection->request_count == 0 && (left == 0 || connection->drain);
-    if (connection->state == CONNECTION_FINISHING && finished)
-        close_stream(connection);
-    else if (connection->state == CONNECTION_OPEN && connection->held_back)
+    if (connection->state == CONNECTION_FINISHING)
+        try_to_finish(connection);
+    else if (connection->held_back)
         loop_defer(loop, PHASE_READ, &connection->read_task);
 }
 
@@ -285,7 +369,7 @@ static void send_replies(struct task *task)
         connection_free(connection);
 }
 
-void connection_request_ended(struct connection *connection)
+void connection_reconsider(struct connection *connection)
 {
     loop_defer(&connection->worker->loop, PHASE_SEND, &connection->send_task);
 }
@@ -315,7 +399,6 @@ void connection_open(struct worker *worker, struct stream *stream,
     list_init(&connection->requests);
     list_append(&worker->connections, &connection->link);
     worker->connections_served++;
-    connection->holder.evict = evict;
     holdings_join(&worker->holdings, &connection->holder);
 
     connection->watchdog.expired = watchdog_expired;

@@ -32,22 +32,27 @@ struct connection {
     bool refused; /* a request was, so later ones get no reply */
 
     struct holder holder;
-    size_t output_charge_bytes;
+    size_t buffers_charge_bytes;
     struct fetch_session *fetch_session;
 
     struct timer watchdog;
     uint64_t active_at_ns;
-    uint64_t progress_bytes; /* read since the watchdog last looked; a whole frame is plenty */
-    bool watched_for_stall;
+    uint64_t progress_at_ns; /* when it last did enough to keep its part of the budget */
+    uint64_t progress_bytes; /* read since then */
+    bool watched_closely;
     struct list link;
     struct worker_call *drain;
 };
+
+/* For the worker's holdings. */
+extern const struct holder_operations connection_holder_operations;
 
 /* The stream has been counted in the worker's connection_count. */
 void connection_open(struct worker *worker, struct stream *stream,
                      const struct listener_settings *listener);
 
-void connection_request_ended(struct connection *connection);
+/* One of its requests has ended, or no longer holds back others. */
+void connection_reconsider(struct connection *connection);
 
 /* Closes the worker's connections once their running requests are answered, then ends the call. */
 void connections_drain(struct worker_call *call);

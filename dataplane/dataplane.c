@@ -36,8 +36,10 @@ struct dataplane *dataplane_new(const struct settings *settings, const struct ha
 {
     /* There is one for the life of the process, like the EAL, so a failure undoes nothing. */
     static struct dataplane dataplane;
-    dataplane = (struct dataplane){
-        .settings = settings, .handlers = handlers, .worker_count = settings->worker_count};
+    dataplane = (struct dataplane){.settings = settings,
+                                   .handlers = handlers,
+                                   .descriptors = descriptors_divide(settings),
+                                   .worker_count = settings->worker_count};
     if (start_dpdk(&dataplane, error) < 0 ||
         mailboxes_new(dataplane.mailboxes, dataplane.worker_count + 1, error) < 0)
         return NULL;
@@ -53,6 +55,7 @@ struct dataplane *dataplane_new(const struct settings *settings, const struct ha
     dataplane.helpers[LANE_CLEANER] = helpers_start("clean", settings->cleaner.threads);
     dataplane.helpers[LANE_READS] = helpers_start("read", 4);
     dataplane.helpers[LANE_WRITES] = helpers_start("write", 4);
+    dataplane.helpers[LANE_CHECKS] = helpers_start("check", settings->worker_count);
     dataplane.helpers[LANE_CODECS] = helpers_start("codec", settings->worker_count);
     for (int i = 0; i < dataplane.worker_count; i++)
         if (!(dataplane.workers[i] = worker_new(&dataplane, i, error)))
@@ -66,8 +69,18 @@ void dataplane_launch(struct dataplane *dataplane)
         eal_launch(i, worker_run, dataplane->workers[i]);
 }
 
-bool dataplane_admits_connection(struct dataplane *dataplane, struct log_limit *lines)
+bool dataplane_admits_connection(struct dataplane *dataplane,
+                                 const struct listener_settings *listener, struct log_limit *lines)
 {
+    const struct descriptors *descriptors = &dataplane->descriptors;
+    if (!listener->on_dpdk_port && dataplane->socket_count >= descriptors->connections &&
+        descriptors->connections < dataplane->settings->max_connections) {
+        log_limited(lines,
+                    "refused a connection: %d are open, and the rest of the %d descriptors are for "
+                    "files; raise the limit (ulimit -Hn)",
+                    descriptors->connections, descriptors->limit);
+        return false;
+    }
     int total = 0;
     for (int i = 0; i < dataplane->worker_count; i++)
         total += dataplane->workers[i]->connection_count;
@@ -96,6 +109,7 @@ static void take_over(struct message *message)
         connection_open(worker, stream, handover->listener);
     } else {
         worker->connection_count--;
+        worker->dataplane->socket_count--;
         log_limited(&worker->bad_client_lines, "%s", error.text);
     }
     free(handover);
@@ -112,6 +126,7 @@ void dataplane_hand_over(struct dataplane *dataplane, int fd, const struct addre
     *handover =
         (struct handover){{.deliver = take_over}, dataplane->workers[chosen], fd, *peer, listener};
     handover->worker->connection_count++;
+    dataplane->socket_count++;
     mailbox_send(dataplane_mailbox(dataplane), chosen, &handover->message);
 }
 

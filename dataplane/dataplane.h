@@ -5,18 +5,22 @@
 #pragma once
 
 #include "common/settings/settings.h"
+#include "dataplane/descriptors.h"
 #include "dataplane/worker.h"
 
 struct dataplane {
     /* None of these changes while workers run. */
     const struct settings *settings;
     const struct handlers *handlers;
+    struct descriptors descriptors;
     struct port *port;
     struct helpers *helpers[LANE_COUNT];
     struct helpers *journal_helpers[SETTINGS_MAX_DATA_FOLDERS]; /* a thread for each folder */
     int worker_count; /* and the index of the control thread's mailbox */
     struct worker *workers[SETTINGS_MAX_WORKERS];
     struct mailbox *mailboxes[SETTINGS_MAX_WORKERS + 1];
+
+    atomic_int socket_count; /* of the connections, those on kernel sockets */
 
     /* By their place in log.dirs. Any thread may set and read these. */
     atomic_bool failed_folders[SETTINGS_MAX_DATA_FOLDERS];
@@ -44,8 +48,10 @@ void dataplane_launch(struct dataplane *dataplane);
 void dataplane_hand_over(struct dataplane *dataplane, int fd, const struct address *peer,
                          const struct listener_settings *listener);
 
-/* Whether there is room under max.connections, and a log line if not. Any thread. */
-bool dataplane_admits_connection(struct dataplane *dataplane, struct log_limit *lines);
+/* Whether there is room under max.connections, and a descriptor to spare if it needs one, and a log
+ * line if not. Any thread. */
+bool dataplane_admits_connection(struct dataplane *dataplane,
+                                 const struct listener_settings *listener, struct log_limit *lines);
 
 /* A call of one function on every worker. */
 struct worker_call {

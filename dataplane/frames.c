@@ -107,7 +107,7 @@ static bool make_room(struct frames *frames)
     size_t size = reserve(frames, needed);
     /* Whoever waits must hold nothing that others wait for, so the start moves to a free block. */
     bool waits = size == 0;
-    if (waits && !frames_hold_budget(frames))
+    if (waits && !frames_budget_bytes(frames))
         return false;
     if (waits)
         size = sizeof *old + held;
@@ -153,7 +153,17 @@ ssize_t frames_fill(struct frames *frames, struct stream *stream)
     return count;
 }
 
-bool frames_hold_budget(const struct frames *frames)
+size_t frames_budget_bytes(const struct frames *frames)
 {
-    return frames->block && frames->block->budget;
+    return frames->block && frames->block->budget ? frames->block->capacity : 0;
+}
+
+size_t frames_free_bytes(const struct frames *frames)
+{
+    return frames->block && !frames->block->budget ? frames->block->capacity : 0;
+}
+
+size_t frame_free_bytes(const struct frame *frame)
+{
+    return frame->block && !frame->block->budget ? frame->length : 0;
 }

@@ -45,5 +45,11 @@ void frame_release(struct frame *frame);
  * waits for the budget. */
 ssize_t frames_fill(struct frames *frames, struct stream *stream);
 
-/* Whether bytes that are not yet taken hold some of the budget. */
-bool frames_hold_budget(const struct frames *frames);
+/* How much of the budget is held by bytes that are not yet taken. */
+size_t frames_budget_bytes(const struct frames *frames);
+
+/* The memory that they hold outside the budget. */
+size_t frames_free_bytes(const struct frames *frames);
+
+/* Likewise for a frame that has been taken, and perhaps released. */
+size_t frame_free_bytes(const struct frame *frame);

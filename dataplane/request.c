@@ -30,7 +30,8 @@ static void charge(struct request *request, size_t bytes)
 
 static void charge_present_size(struct request *request)
 {
-    charge(request, request->arena.heap_bytes + output_memory_bytes(&request->encoded));
+    charge(request, FIRST_ALLOCATION_BYTES + frame_free_bytes(&request->frame) +
+                        request->arena.heap_bytes + output_memory_bytes(&request->encoded));
 }
 
 /* On the connection's worker. */
@@ -42,7 +43,7 @@ static void finish(struct request *request, enum request_state outcome)
     /* At once, so that the next read gets memory that is still in the cache. */
     frame_release(&request->frame);
     charge_present_size(request);
-    connection_request_ended(request->connection);
+    connection_reconsider(request->connection);
 }
 
 static void arrive_back(struct message *message)

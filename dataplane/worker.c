@@ -2,19 +2,17 @@
 
 #include <pthread.h>
 #include <stdio.h>
-#include <sys/resource.h>
 
+#include "common/backtrace.h"
 #include "common/heap.h"
 #include "common/memory.h"
 #include "dataplane/catalog.h"
 #include "dataplane/connection.h"
 #include "dataplane/dataplane.h"
 #include "dataplane/net/dpdk/port.h"
+#include "dataplane/shares.h"
 #include "storage/log.h"
 #include "storage/records.h"
-
-/* The default of vm.max_map_count, less room for everything else. */
-enum { MOST_MAPPED_FILES = 20000 };
 
 struct port_listener {
     struct acceptor acceptor;
@@ -26,8 +24,8 @@ static void accept_from_port(struct acceptor *acceptor, struct stream *stream)
 {
     struct port_listener *listener = container_of(acceptor, struct port_listener, acceptor);
     struct worker *worker = listener->worker;
-    if (worker->draining ||
-        !dataplane_admits_connection(worker->dataplane, &worker->bad_client_lines)) {
+    if (worker->draining || !dataplane_admits_connection(worker->dataplane, listener->settings,
+                                                         &worker->bad_client_lines)) {
         stream_close(stream);
         return;
     }
@@ -47,14 +45,6 @@ void worker_listen(struct worker_call *call)
             port_listen(worker->loop.port, listener->settings->port, &listener->acceptor);
     }
     worker_call_end(call);
-}
-
-/* Half of the descriptors are for segments, and the rest for connections. */
-static uint32_t share_of_open_files(int worker_count)
-{
-    struct rlimit limit;
-    getrlimit(RLIMIT_NOFILE, &limit);
-    return greatest(least(limit.rlim_cur / 2, (rlim_t)MOST_MAPPED_FILES) / worker_count, 1U);
 }
 
 /* The limits are for all of the cleaner's threads together. */
@@ -86,6 +76,7 @@ int worker_run(void *argument)
     char name[16];
     snprintf(name, sizeof name, "worker-%d", (uint8_t)worker->index);
     pthread_setname_np(pthread_self(), name);
+    backtrace_cover_thread();
     enum heap_pages pages = heap_use_own_arena();
     log_info("worker %d runs on CPU %d, with its heap on %s", worker->index,
              settings->worker_cpus[worker->index], heap_pages_name(pages));
@@ -131,11 +122,13 @@ struct worker *worker_new(struct dataplane *dataplane, int index, struct error *
     worker->settings = settings;
     list_init(&worker->connections);
 
-    worker->max_open_files = share_of_open_files(settings->worker_count);
-    size_t share_bytes = settings->memory_limit_bytes / settings->worker_count;
-    budget_init(&worker->frame_budget, &worker->loop, share_bytes / 2);
-    budget_init(&worker->session_budget, &worker->loop, share_bytes / 4);
-    holdings_init(&worker->holdings, &worker->loop, share_bytes / 4);
+    worker->max_open_files = dataplane->descriptors.segments / settings->worker_count;
+    budget_init(&worker->frame_budget, &worker->loop,
+                share_of_worker_bytes(settings, SHARE_FRAMES));
+    budget_init(&worker->session_budget, &worker->loop,
+                share_of_worker_bytes(settings, SHARE_FETCH_SESSIONS));
+    holdings_init(&worker->holdings, &worker->loop, share_of_worker_bytes(settings, SHARE_HOLDINGS),
+                  &connection_holder_operations);
     for (enum lane lane = 0; lane < LANE_COUNT; lane++)
         helper_lane_init(&worker->lanes[lane], dataplane->helpers[lane], worker->loop.mailbox);
     task_init(&worker->commit_task, commit);

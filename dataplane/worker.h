@@ -21,6 +21,7 @@ enum lane {
     LANE_BACKGROUND,
     LANE_CLEANER,
     LANE_CODECS,
+    LANE_CHECKS,
     LANE_READS,
     LANE_WRITES,
     LANE_COUNT
@@ -40,6 +41,10 @@ struct worker {
     struct holdings holdings;
     uint64_t sessions_opened;
     struct records_reader *records_reader;
+    struct {
+        uint64_t turn_ns, bytes; /* decompressed in that turn */
+        int checks_at_helpers;
+    } inflation;
     struct log_limit bad_client_lines;
     struct port_listener *port_listeners;
     bool draining; /* it takes no more connections */

@@ -143,11 +143,25 @@ static bool socket_peer_has_closed(struct stream *stream)
     return container_of(stream, struct socket, stream)->peer_closed;
 }
 
+/* What waits is in the kernel, within net.ipv4.tcp_mem. */
+static size_t socket_memory_bytes([[maybe_unused]] struct stream *stream)
+{
+    return 0;
+}
+
+static void socket_abandon(struct stream *stream)
+{
+    struct linger none = {.l_onoff = true};
+    setsockopt(container_of(stream, struct socket, stream)->fd, SOL_SOCKET, SO_LINGER, &none,
+               sizeof none);
+}
+
 struct stream *sockets_adopt(struct sockets *sockets, int fd, const struct address *peer,
                              struct error *error)
 {
-    static const struct stream_operations operations = {socket_read, socket_write, socket_close,
-                                                        socket_peer_has_closed};
+    static const struct stream_operations operations = {socket_read,         socket_write,
+                                                        socket_close,        socket_peer_has_closed,
+                                                        socket_memory_bytes, socket_abandon};
     struct socket *socket = memory_new(struct socket);
     socket->stream = (struct stream){.operations = &operations, .peer = *peer};
     socket->sockets = sockets;

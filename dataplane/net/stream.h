@@ -31,6 +31,9 @@ struct stream_operations {
     ssize_t (*write)(struct stream *stream, const struct slice *slices, int count);
     void (*close)(struct stream *stream);
     bool (*peer_has_closed)(struct stream *stream);
+    /* A server's transports have these too. */
+    size_t (*memory_bytes)(struct stream *stream);
+    void (*abandon)(struct stream *stream);
 };
 
 /* Copies up to `room` bytes, which is not 0, and returns how many. 0 means none yet, and is
@@ -63,6 +66,18 @@ static inline bool stream_send(struct stream *stream, struct output *output)
     if (written > 0)
         output_consume(output, written);
     return written >= 0;
+}
+
+/* How much of the process's memory it holds for what was written and is not yet delivered. */
+static inline size_t stream_memory_bytes(struct stream *stream)
+{
+    return stream->operations->memory_bytes(stream);
+}
+
+/* Just before a close: makes that a reset, which drops what is not yet delivered. */
+static inline void stream_abandon(struct stream *stream)
+{
+    stream->operations->abandon(stream);
 }
 
 /* Ends the user's hold on the stream. What was written is still delivered, for a bounded time. */

@@ -3,7 +3,7 @@
 TARGETS ?= $(patsubst tests/fuzz/%_fuzz.c,%,$(wildcard tests/fuzz/*_fuzz.c))
 SECONDS ?= 600
 
-CC := clang
+CC := clang-22
 AR := ar
 flags.fuzz := -O1 -gline-tables-only -fsanitize=fuzzer-no-link,address,undefined \
 	-fno-sanitize-recover=all -DMILLRACE_SANITIZED

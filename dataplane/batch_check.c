@@ -1,0 +1,96 @@
+#include "dataplane/batch_check.h"
+
+#include "dataplane/connection.h"
+
+enum {
+    /* Any batch may inflate this many times, so that those that inflate more cannot crowd it out.
+     */
+    USUAL_RATIO = 32,
+    /* Beyond that ratio, a worker's connections share this much. */
+    SHARED_BYTES_IN_A_TURN = 4 * MIB,
+    CONNECTION_BYTES_IN_A_TURN = 16 * MIB,
+    MOST_CHECKS_AT_HELPERS = 32,
+};
+
+static uint64_t what_is_left(uint64_t limit, uint64_t used)
+{
+    return limit - least(used, limit);
+}
+
+static uint64_t allowance(struct connection *connection, uint32_t length)
+{
+    struct worker *worker = connection->worker;
+    if (worker->inflation.turn_ns != worker->loop.now_ns) {
+        worker->inflation.turn_ns = worker->loop.now_ns;
+        worker->inflation.bytes = 0;
+    }
+    uint64_t shared = what_is_left(SHARED_BYTES_IN_A_TURN, worker->inflation.bytes);
+    return least(greatest(shared, (uint64_t)length * USUAL_RATIO),
+                 what_is_left(CONNECTION_BYTES_IN_A_TURN, connection->turn_bytes));
+}
+
+static void run_at_helper(struct job *job)
+{
+    struct batch_check *check = container_of(job, struct batch_check, job);
+    struct records_reader *reader = records_reader_new();
+    check->verdict = records_check(reader, check->batch, check->length, &check->rules);
+    records_reader_free(reader);
+}
+
+static void come_back(struct job *job)
+{
+    struct batch_check *check = container_of(job, struct batch_check, job);
+    struct request *request = check->request;
+    request->worker->inflation.checks_at_helpers--;
+    request->holds_back_others = false;
+    connection_reconsider(request->connection);
+    request->connection->turn_bytes = 0;
+    check->is_finished = true;
+    check->resume(check);
+}
+
+static void hand_to_helper(struct batch_check *check, uint8_t *batch, uint32_t length,
+                           const struct records_rules *rules)
+{
+    struct worker *worker = check->request->worker;
+    check->job = (struct job){.run = run_at_helper, .done = come_back};
+    check->batch = batch;
+    check->length = length;
+    check->rules = *rules;
+    check->request->holds_back_others = true;
+    worker->inflation.checks_at_helpers++;
+    job_submit(&worker->lanes[LANE_CHECKS].executor, &check->job);
+}
+
+bool batch_check(struct batch_check *check, uint8_t *batch, uint32_t length,
+                 struct records_rules *rules, struct records_verdict *verdict)
+{
+    struct connection *connection = check->request->connection;
+    struct worker *worker = connection->worker;
+    if (check->is_finished) {
+        check->is_finished = false;
+        rules->inflate_bytes_left = check->rules.inflate_bytes_left;
+        *verdict = check->verdict;
+        return true;
+    }
+
+    uint64_t left = rules->inflate_bytes_left, allowed = least(left, allowance(connection, length));
+    rules->inflate_bytes_left = allowed;
+    *verdict = records_check(worker->records_reader, batch, length, rules);
+    uint64_t inflated = allowed - rules->inflate_bytes_left;
+    rules->inflate_bytes_left = left - inflated;
+    worker->inflation.bytes += inflated;
+    connection->turn_bytes += inflated;
+    if (verdict->error != ERR_MESSAGE_TOO_LARGE || allowed == left ||
+        length > rules->max_batch_bytes)
+        return true;
+
+    if (worker->inflation.checks_at_helpers == MOST_CHECKS_AT_HELPERS) {
+        *verdict = (struct records_verdict){
+            ERR_REQUEST_TIMED_OUT, -1, "too many batches that inflate greatly wait to be checked"};
+        return true;
+    }
+    rules->inflate_bytes_left = left;
+    hand_to_helper(check, batch, length, rules);
+    return false;
+}

@@ -1,0 +1,14 @@
+/* How the process's limit on descriptors is divided, so that clients cannot take what files need.
+ */
+#pragma once
+
+#include "common/settings/settings.h"
+
+struct descriptors {
+    int limit;
+    int connections; /* on kernel sockets */
+    int segments;    /* for all workers together */
+};
+
+/* Reads the limit, which must have been raised by now. */
+struct descriptors descriptors_divide(const struct settings *settings);
