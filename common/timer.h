@@ -31,6 +31,12 @@ void timer_stop(struct timers *timers, struct timer *timer);
 /* The earliest deadline, or NEVER_NS. */
 uint64_t timers_next_ns(const struct timers *timers);
 
+/* The timer that has it, if there is one. */
+static inline struct timer *timers_first(const struct timers *timers)
+{
+    return timers->heap[1];
+}
+
 /* Stops and calls a bounded number of the timers that are due, earliest first. Returns how many. */
 int timers_run(struct timers *timers, uint64_t now_ns);
 

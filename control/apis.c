@@ -50,6 +50,7 @@ static const struct handler table[] = {
     [API_WRITE_TXN_MARKERS] = {&wire_write_txn_markers, write_txn_markers_handle, ON_CONTROL},
     [API_DESCRIBE_TRANSACTIONS] = {&wire_describe_transactions, describe_transactions_handle,
                                    ON_CONTROL},
+    [API_DESCRIBE_PRODUCERS] = {&wire_describe_producers, describe_producers_handle},
     [API_LIST_TRANSACTIONS] = {&wire_list_transactions, list_transactions_handle, ON_CONTROL},
     [API_DESCRIBE_CONFIGS] = {&wire_describe_configs, describe_configs_handle, ON_CONTROL},
     [API_ALTER_CONFIGS] = {&wire_alter_configs, alter_configs_handle, ON_CONTROL},

@@ -3,11 +3,15 @@
 
 #include "dataplane/request.h"
 
+/* The isolation level of Fetch and ListOffsets that stops at the last stable offset. */
+enum { READ_COMMITTED = 1 };
+
 void produce_handle(struct request *request);
 void fetch_handle(struct request *request);
 void list_offsets_handle(struct request *request);
 void delete_records_handle(struct request *request);
 void offset_for_leader_epoch_handle(struct request *request);
+void describe_producers_handle(struct request *request);
 void describe_log_dirs_handle(struct request *request);
 
 /* A topic's name for a reply, which outlives the frame. */

@@ -10,10 +10,10 @@
 #include "dataplane/data_apis.h"
 #include "dataplane/fetch_session.h"
 #include "dataplane/partition.h"
+#include "storage/log_transactions.h"
 
 enum {
     FIRST_VERSION_WITH_STORAGE_ERROR = 6,
-    READ_COMMITTED = 1,
     PARTS_IN_A_WAVE = 64,
 };
 
@@ -26,8 +26,10 @@ struct part {
     int64_t offset;
     uint32_t max_bytes;
     bool offsets_only;
+    bool read_committed;
     bool may_wait;
     struct log_read read;
+    struct log_committed committed;
     struct log_offsets offsets;
 
     /* The requester's. */
@@ -58,20 +60,27 @@ struct fetch {
     struct fetch_response response;
 };
 
+/* Where what the fetch may read ends, among the log's bytes. */
+static uint64_t end_bytes(const struct part *part, const struct log_offsets *offsets)
+{
+    return part->read_committed ? offsets->stable_bytes : offsets->readable_bytes;
+}
+
 static int read_at_owner(struct operation *operation)
 {
     struct part *part = container_of(operation, struct part, operation);
     struct log *log = operation->partition->log;
     const struct log_offsets *offsets = log_offsets(log);
-    if (part->may_wait) {
-        part->may_wait = false;
-        if (offsets->readable_bytes == part->offsets.readable_bytes)
-            return partition_watch(operation);
-    }
+    if (part->may_wait && end_bytes(part, offsets) == end_bytes(part, &part->offsets))
+        return partition_watch(operation);
+    part->may_wait = false;
     slice_release(&part->read.records);
     part->offsets = *offsets;
     if (part->offsets_only)
         return ERR_NONE;
+    if (part->read_committed)
+        return log_read_committed(log, part->offset, part->max_bytes, &part->read,
+                                  &part->committed);
     return log_read(log, part->offset, part->max_bytes, &part->read);
 }
 
@@ -80,8 +89,19 @@ static uint32_t available_bytes(const struct part *part)
 {
     if (part->read.records.length == 0)
         return 0;
-    uint64_t readable = part->offsets.readable_bytes - part->read.readable_from;
+    uint64_t readable = end_bytes(part, &part->offsets) - part->read.readable_from;
     return greatest(least(readable, part->max_bytes), part->read.records.length);
+}
+
+static struct fetch_response_abort_array list_aborts(const struct part *part)
+{
+    const struct abort_list *aborts = &part->committed.aborts;
+    struct fetch_response_abort *items =
+        arena_array(&part->fetch->request->arena, struct fetch_response_abort, aborts->count);
+    for (uint32_t i = 0; i < aborts->count; i++)
+        items[i] =
+            (struct fetch_response_abort){aborts->all[i].producer_id, aborts->all[i].first_offset};
+    return (struct fetch_response_abort_array){items, (int32_t)aborts->count};
 }
 
 /* `room` is what is left of the reply. The reply's first batch goes whole, whatever the limits. */
@@ -93,7 +113,7 @@ static struct fetch_response_partition answer_for(const struct part *part, uint3
     answer.index = part->target->index;
     answer.error_code = part->operation.error;
     answer.high_watermark = -1;
-    if (((const struct fetch_request *)request->body)->isolation_level != READ_COMMITTED)
+    if (!part->read_committed)
         answer.aborted_transactions.count = -1;
     if (answer.error_code == ERR_KAFKA_STORAGE_ERROR &&
         request->header.version < FIRST_VERSION_WITH_STORAGE_ERROR)
@@ -101,13 +121,16 @@ static struct fetch_response_partition answer_for(const struct part *part, uint3
     if (answer.error_code != ERR_NONE)
         return answer;
 
-    answer.high_watermark = answer.last_stable_offset = part->offsets.high_watermark;
+    answer.high_watermark = part->offsets.high_watermark;
+    answer.last_stable_offset = part->offsets.last_stable;
     answer.log_start_offset = part->offsets.start;
     uint32_t limit = least(room, part->max_bytes);
     if (part->read.records.length > 0 && (first || part->read.first_batch_bytes <= limit)) {
         answer.records = part->read.records;
         answer.records.length =
             least(answer.records.length, greatest(limit, part->read.first_batch_bytes));
+        if (part->read_committed)
+            answer.aborted_transactions = list_aborts(part);
     }
     return answer;
 }
@@ -149,8 +172,10 @@ static void reply(struct fetch *fetch)
 static void release_slices(struct request *request)
 {
     struct fetch *fetch = request->handler_state;
-    for (int i = 0; i < fetch->plan.count; i++)
+    for (int i = 0; i < fetch->plan.count; i++) {
         slice_release(&fetch->parts[i].read.records);
+        log_committed_release(&fetch->parts[i].committed);
+    }
 }
 
 static void send_part(struct part *part, bool may_wait)
@@ -183,6 +208,8 @@ static void recall_at_owner(struct message *message)
 {
     struct part *part = container_of(message, struct part, recall);
     struct worker *owner = part->placement->partition->worker;
+    if (part->operation.watching)
+        part->may_wait = false;
     partition_stop_watching(&part->operation);
     message->deliver = recall_returned;
     worker_send(owner, part->operation.requester, message);
@@ -256,6 +283,7 @@ static void read_wave(struct fetch *fetch)
 {
     const struct request *request = fetch->request;
     bool by_id = request->header.version >= FETCH_FIRST_VERSION_WITH_TOPIC_IDS;
+    const struct fetch_request *body = request->body;
     struct topic_match match = {0};
     int first = fetch->asked;
     bool offsets_only = is_full(fetch);
@@ -273,6 +301,7 @@ static void read_wave(struct fetch *fetch)
                               .max_bytes =
                                   least((uint32_t)greatest(target->max_bytes, 0), fetch->max_bytes),
                               .offsets_only = offsets_only,
+                              .read_committed = body->isolation_level == READ_COMMITTED,
                               .fetch = fetch,
                               .target = target,
                               .match = match};

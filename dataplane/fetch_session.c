@@ -203,8 +203,10 @@ bool fetch_plan_report(const struct fetch_plan *plan, struct fetch_target *targe
         return true;
     bool news = answer->error_code != ERR_NONE || answer->records.length > 0 ||
                 answer->high_watermark != target->high_watermark ||
+                answer->last_stable_offset != target->last_stable_offset ||
                 answer->log_start_offset != target->log_start_offset;
     target->high_watermark = answer->high_watermark;
+    target->last_stable_offset = answer->last_stable_offset;
     target->log_start_offset = answer->log_start_offset;
     /* To the back, so that under a small limit every partition has its turn. */
     if (answer->records.length > 0 && plan->incremental) {

@@ -22,6 +22,7 @@ struct fetch_target {
     /* The session's own: its order, and what the client was last told. */
     struct list link;
     int64_t high_watermark;
+    int64_t last_stable_offset;
     int64_t log_start_offset;
 };
 

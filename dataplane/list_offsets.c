@@ -72,6 +72,22 @@ static int look_up(struct partition *partition, void *question, void *result)
     return outcome;
 }
 
+static int look_up_committed(struct partition *partition, void *question, void *result)
+{
+    const struct list_offsets_request_partition *asked = question;
+    struct list_offsets_response_partition *answer = result;
+    int outcome = look_up(partition, question, result);
+    int64_t last_stable = log_offsets(partition->log)->last_stable;
+    bool is_end = asked->timestamp == EARLIEST || asked->timestamp == EARLIEST_LOCAL;
+    if (outcome != ERR_NONE || is_end || answer->offset < last_stable)
+        return outcome;
+    if (asked->timestamp == LATEST)
+        answer->offset = last_stable;
+    else
+        answer->offset = answer->timestamp = answer->leader_epoch = -1;
+    return ERR_NONE;
+}
+
 /* NULL for a partition that does not exist. */
 static void *placement_of(struct topic_match match, int32_t index)
 {
@@ -104,6 +120,8 @@ static void ask_topic(struct fan_out *fan_out, struct topic_match match,
                       struct list_offsets_response_partition *answers, int32_t count)
 {
     struct request *request = fan_out->request;
+    const struct list_offsets_request *body = request->body;
+    auto answer_with = body->isolation_level == READ_COMMITTED ? look_up_committed : look_up;
     for (int32_t i = 0; i < count; i++) {
         struct list_offsets_response_partition *answer = &answers[i];
         *answer = list_offsets_response_partition_defaults();
@@ -114,7 +132,7 @@ static void ask_topic(struct fan_out *fan_out, struct topic_match match,
             answer->error_code = ERR_UNSUPPORTED_VERSION;
         else
             fan_out_ask(fan_out, match, asked[i].index,
-                        (struct question){look_up, &asked[i], answer, &answer->error_code,
+                        (struct question){answer_with, &asked[i], answer, &answer->error_code,
                                           asked[i].current_leader_epoch});
     }
 }

@@ -240,6 +240,8 @@ void partition_free(struct partition *partition)
         return;
     require(!partition->log);
     epochs_release(&partition->first_epochs);
+    if (partition->verifications)
+        g_hash_table_unref(partition->verifications);
     free(partition);
 }
 

@@ -48,7 +48,7 @@ struct partition {
     _Atomic int64_t appended_offset;
     struct epochs first_epochs;
     bool serving;
-    bool held; /* by the first of `paused` */
+    bool held; /* by one of `paused` */
     int32_t leader_epoch;
 
     struct list paused;    /* ordered operations, the first of which waits for the log */
@@ -56,6 +56,7 @@ struct partition {
     struct list unwritten; /* appends */
     struct list unflushed;
     struct list watchers;
+    GHashTable *verifications; /* under way, by producer id; NULL until the first */
     uint64_t watched_bytes;
     size_t queued_bytes;
     struct task write_task;

@@ -7,13 +7,15 @@
 #include "common/memory.h"
 #include "dataplane/connection.h"
 #include "dataplane/data_apis.h"
-#include "dataplane/partition.h"
+#include "dataplane/verification.h"
 #include "storage/records.h"
 
 enum {
     FIRST_SERVED_VERSION = 3,
     FIRST_VERSION_WITH_STORAGE_ERROR = 4,
     FIRST_VERSION_WITH_ZSTD = 7,
+    FIRST_VERSION_WITH_ABORTABLE = 11,
+    FIRST_VERSION_THAT_ADDS_PARTITIONS = 12,
     FIRST_VERSION_WITH_TOPIC_IDS = 13,
     ACKS_ALL = -1,
     /* Owners rewrite so much of a request themselves, counted uncompressed. Helpers do the rest. */
@@ -27,6 +29,7 @@ struct produce {
     int16_t acks;
     int unanswered;
     uint64_t bytes_to_rewrite;
+    enum kafka_error refusal; /* of every partition */
     enum kafka_error first_error;
 };
 
@@ -43,6 +46,13 @@ struct append {
 
     struct job rewriting;
     uint8_t *rewritten; /* by a helper, and on the heap until it has been written */
+};
+
+struct transactional_append {
+    struct append append;
+    struct verification verification;
+    int version;
+    int (*run_verified)(struct operation *operation);
 };
 
 static void count_answer(struct produce *produce)
@@ -146,6 +156,70 @@ static int rewrite_on_helper(struct operation *operation)
     return partition_hold(operation);
 }
 
+/* The coordinator's refusal, in a code that this version's clients act on in the right way. */
+static enum kafka_error translate_refusal(enum kafka_error error, int version)
+{
+    switch (error) {
+    case ERR_PRODUCER_FENCED:
+        return ERR_INVALID_PRODUCER_EPOCH;
+    case ERR_TRANSACTION_ABORTABLE:
+        return version < FIRST_VERSION_WITH_ABORTABLE ? ERR_INVALID_TXN_STATE : error;
+    case ERR_CONCURRENT_TRANSACTIONS:
+        return version < FIRST_VERSION_THAT_ADDS_PARTITIONS ? ERR_NOT_ENOUGH_REPLICAS : error;
+    case ERR_COORDINATOR_LOAD_IN_PROGRESS:
+    case ERR_COORDINATOR_NOT_AVAILABLE:
+    case ERR_NOT_COORDINATOR:
+        return ERR_NOT_ENOUGH_REPLICAS;
+    default:
+        return error;
+    }
+}
+
+static int verify_at_owner(struct operation *operation)
+{
+    struct transactional_append *append =
+        container_of(operation, struct transactional_append, append.operation);
+    int result = verification_check(&append->verification);
+    if (result == OPERATION_KEPT)
+        return result;
+    if (result != ERR_NONE)
+        return translate_refusal(result, append->version);
+    operation->run = append->run_verified;
+    return operation->run(operation);
+}
+
+static void add_verification(struct append *append, const struct request *request,
+                             const struct topic *topic, int32_t index)
+{
+    const struct produce_request *body = request->body;
+    struct transactional_append *transactional =
+        container_of(append, struct transactional_append, append);
+    transactional->version = request->header.version;
+    transactional->verification = (struct verification){
+        .admission = {.transactional_id = body->transactional_id,
+                      .topic = topic->key,
+                      .partition = index,
+                      .adds = request->header.version >= FIRST_VERSION_THAT_ADDS_PARTITIONS},
+        .operation = &append->operation,
+        .batch = append->batch};
+    transactional->run_verified = append->operation.run;
+    append->operation.run = verify_at_owner;
+}
+
+static const char *explain_append(const struct append *append)
+{
+    switch (append->operation.error) {
+    case ERR_MESSAGE_TOO_LARGE:
+        return "in the topic's compression.type, the batch is larger than max.message.bytes";
+    case ERR_NOT_ENOUGH_REPLICAS:
+        return append->operation.run == verify_at_owner
+                   ? "the transaction coordinator cannot admit the batch yet"
+                   : "the broker has no memory for another producer yet";
+    default:
+        return NULL;
+    }
+}
+
 static void append_returned(struct operation *operation)
 {
     struct append *append = container_of(operation, struct append, operation);
@@ -154,9 +228,7 @@ static void append_returned(struct operation *operation)
     answer->log_start_offset = append->log_start_offset;
     if (operation->error != ERR_NONE) {
         fail(append->produce, answer, operation->error);
-        if (operation->error == ERR_MESSAGE_TOO_LARGE)
-            answer->error_message = wire_string_from(
-                "in the topic's compression.type, the batch is larger than max.message.bytes");
+        answer->error_message = wire_string_from(explain_append(append));
     } else {
         answer->base_offset = append->appended.base_offset;
         if (append->config->log_append_time)
@@ -185,6 +257,8 @@ static enum kafka_error produce_partition(struct produce *produce, struct topic_
     struct request *request = produce->request;
     if (request->header.version < FIRST_SERVED_VERSION)
         return ERR_UNSUPPORTED_VERSION;
+    if (produce->refusal != ERR_NONE)
+        return produce->refusal;
     const struct placement *placement;
     enum kafka_error error = topic_match_partition(match, asked->index, &placement);
     if (error != ERR_NONE)
@@ -207,7 +281,9 @@ static enum kafka_error produce_partition(struct produce *produce, struct topic_
     }
 
     const struct topic_config *config = &match.topic->config;
-    struct append *append = arena_array(&request->arena, struct append, 1);
+    bool is_transactional = batch_is_transactional(batch);
+    struct append *append = arena_alloc(
+        &request->arena, is_transactional ? sizeof(struct transactional_append) : sizeof *append);
     append->operation.run = append_at_owner;
     if (config->recompress && (int)batch_codec(batch) != config->codec) {
         uint64_t inflated_bytes = inflate_bytes_left - produce->rules.inflate_bytes_left;
@@ -226,6 +302,8 @@ static enum kafka_error produce_partition(struct produce *produce, struct topic_
     append->answer = answer;
     append->config = config;
     append->rewritten = NULL;
+    if (is_transactional)
+        add_verification(append, request, match.topic, asked->index);
     produce->unanswered++;
     operation_submit(&append->operation, request->worker, placement);
     return ERR_NONE;
@@ -267,6 +345,30 @@ static void produce_topic(struct produce *produce, const struct produce_request_
     }
 }
 
+/* A request's transactional batches are those of one producer, whose transactional id it names. */
+static enum kafka_error check_transactional_batches(const struct produce_request *body)
+{
+    const uint8_t *first = NULL;
+    for (int32_t i = 0; i < body->topics.count; i++) {
+        struct produce_request_partition_array partitions = body->topics.items[i].partitions;
+        for (int32_t j = 0; j < partitions.count; j++) {
+            const uint8_t *batch = partitions.items[j].records.data;
+            if (partitions.items[j].records.length < BATCH_HEADER_BYTES ||
+                batch[BATCH_MAGIC] != BATCH_FORMAT || !batch_is_transactional(batch))
+                continue;
+            if (!body->transactional_id.data)
+                return ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
+            if (batch_producer_id(batch) < 0)
+                continue;
+            first = first ? first : batch;
+            if (batch_producer_id(batch) != batch_producer_id(first) ||
+                batch_producer_epoch(batch) != batch_producer_epoch(first))
+                return ERR_INVALID_PRODUCER_ID_MAPPING;
+        }
+    }
+    return ERR_NONE;
+}
+
 void produce_handle(struct request *request)
 {
     const struct produce_request *body = request->body;
@@ -283,6 +385,7 @@ void produce_handle(struct request *request)
                   .now_ms = request->worker->loop.wall_ms,
                   .inflate_bytes_left = RECORDS_MAX_INFLATED_BYTES},
         .acks = body->acks,
+        .refusal = check_transactional_batches(body),
         .unanswered = 1, /* until every partition has been asked */
     };
     for (int32_t i = 0; i < count; i++)

@@ -92,6 +92,8 @@ int worker_run(void *argument)
         .plan_commits = plan_commits,
         .context = worker,
         .cleaner = share_of_cleaner(worker),
+        .producer_bytes = share_of_worker_bytes(settings, SHARE_PRODUCERS),
+        .producer_protection_ms = settings->producer_protection_ms,
         .reads = &worker->lanes[LANE_READS].executor,
     });
     upkeep_start(worker);

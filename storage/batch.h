@@ -78,6 +78,14 @@ static inline bool batch_is_control(const uint8_t *batch)
     return batch_attributes(batch) & BATCH_CONTROL;
 }
 
+/* Whether it belongs to a transaction that a marker has to end. What compaction has emptied may
+ * have outlived its marker. */
+static inline bool batch_opens_transaction(const uint8_t *batch)
+{
+    return batch_is_transactional(batch) && !batch_is_control(batch) &&
+           batch_producer_id(batch) >= 0 && batch_record_count(batch) > 0;
+}
+
 /* These two read the whole batch, whose size the caller has checked. */
 bool batch_crc_matches(const uint8_t *batch);
 void batch_update_crc(uint8_t *batch);

@@ -2,29 +2,55 @@
 #include "storage/checkpoint.h"
 
 #include <errno.h>
+#include <glib.h>
 
 #include "common/checksum.h"
 #include "common/memory.h"
+#include "storage/abort_files.h"
 
 enum { MAGIC = 0x4d52434b /* "MRCK" */, VERSION = 1 };
-enum { CRC_BYTES = 4, MAX_FILE_BYTES = INT32_MAX };
+enum { CRC_BYTES = 4, MAX_FILE_BYTES = INT32_MAX, BUFFER_BYTES = 256 * KIB };
 
-/* One walk over the fields serves to measure, to write and to read them. */
+/* One walk over the fields serves to write and to read them. */
 struct field_cursor {
-    enum { MEASURING, WRITING, READING } mode;
-    uint8_t *bytes;
+    enum { WRITING, READING } mode;
+    uint8_t *bytes; /* the whole file to read, or a buffer to write through */
     size_t position, end;
     bool malformed;
+
+    int fd;
+    uint64_t written_bytes;
+    uint32_t crc; /* of those */
+    int failure;  /* an errno */
 };
+
+static uint32_t crc_so_far(const struct field_cursor *cursor)
+{
+    return ~crc32_iscsi(cursor->bytes, (int)cursor->position, ~cursor->crc);
+}
+
+static void write_buffer(struct field_cursor *cursor)
+{
+    if (cursor->written_bytes + cursor->position > MAX_FILE_BYTES)
+        cursor->failure = EFBIG;
+    if (!cursor->failure &&
+        disk_write(cursor->fd, cursor->bytes, cursor->position, cursor->written_bytes) < 0)
+        cursor->failure = errno;
+    cursor->crc = crc_so_far(cursor);
+    cursor->written_bytes += cursor->position;
+    cursor->position = 0;
+}
 
 static uint64_t transfer(struct field_cursor *cursor, uint64_t value, size_t size)
 {
     uint8_t big_endian[sizeof value] = {0};
     uint8_t *low_bytes = big_endian + sizeof value - size;
     if (cursor->mode == WRITING) {
+        if (cursor->position + size > cursor->end)
+            write_buffer(cursor);
         store_be64(big_endian, value);
         memcpy(cursor->bytes + cursor->position, low_bytes, size);
-    } else if (cursor->mode == READING) {
+    } else {
         cursor->malformed |= cursor->position + size > cursor->end;
         if (cursor->malformed)
             return 0;
@@ -65,6 +91,8 @@ static void transfer_producer(struct field_cursor *cursor, struct producer *prod
     FIELD(cursor, producer->epoch);
     FIELD(cursor, producer->last_sequence);
     FIELD(cursor, producer->last_append_ms);
+    FIELD(cursor, producer->coordinator_epoch);
+    FIELD(cursor, producer->broker_wrote_last);
     FIELD(cursor, producer->batch_count);
     cursor->malformed |= producer->batch_count > PRODUCER_BATCHES;
     for (int i = 0; i < producer->batch_count && !cursor->malformed; i++) {
@@ -72,6 +100,42 @@ static void transfer_producer(struct field_cursor *cursor, struct producer *prod
         FIELD(cursor, producer->batches[i].last_offset_delta);
         FIELD(cursor, producer->batches[i].max_timestamp);
     }
+}
+
+static void transfer_transaction(struct field_cursor *cursor, struct transaction_start *start)
+{
+    FIELD(cursor, start->producer_id);
+    FIELD(cursor, start->offset);
+    FIELD(cursor, start->position);
+}
+
+static void transfer_block(struct field_cursor *cursor, struct abort_block *block)
+{
+    FIELD(cursor, block->first_marker);
+    FIELD(cursor, block->last_marker);
+    FIELD(cursor, block->lowest);
+}
+
+static void transfer_aborted(struct field_cursor *cursor, struct aborted *aborted)
+{
+    FIELD(cursor, aborted->producer_id);
+    FIELD(cursor, aborted->first_offset);
+    FIELD(cursor, aborted->marker_offset);
+}
+
+/* The outlines of the full blocks, and the entries of the one that is not. */
+static void encode_aborts(struct field_cursor *cursor, const struct aborts *aborts)
+{
+    uint32_t full_count = aborts_full_count(aborts);
+    transfer(cursor, aborts->first_number, sizeof(uint64_t));
+    transfer(cursor, full_count, sizeof(uint32_t));
+    for (uint32_t i = 0; i < full_count; i++)
+        transfer_block(cursor, &aborts->blocks[i]);
+    struct abort_list rest =
+        full_count < aborts->count ? aborts->blocks[full_count].list : (struct abort_list){};
+    transfer(cursor, rest.count, sizeof(uint32_t));
+    for (uint32_t i = 0; i < rest.count; i++)
+        transfer_aborted(cursor, &rest.all[i]);
 }
 
 static void encode(struct field_cursor *cursor, const struct checkpoint *checkpoint)
@@ -87,8 +151,14 @@ static void encode(struct field_cursor *cursor, const struct checkpoint *checkpo
     for (uint32_t i = 0; i < checkpoint->epochs.count; i++)
         transfer_epoch(cursor, &checkpoint->epochs.starts[i]);
     transfer(cursor, checkpoint->producers.count, sizeof(uint32_t));
-    for (uint32_t i = 0; i < checkpoint->producers.count; i++)
-        transfer_producer(cursor, &checkpoint->producers.all[i]);
+    for (uint32_t i = 0; i < checkpoint->producers.count; i++) {
+        struct producer producer = *producers_at(&checkpoint->producers, i); /* that is shared */
+        transfer_producer(cursor, &producer);
+    }
+    transfer(cursor, checkpoint->transaction_count, sizeof(uint32_t));
+    for (uint32_t i = 0; i < checkpoint->transaction_count; i++)
+        transfer_transaction(cursor, &checkpoint->transactions[i]);
+    encode_aborts(cursor, &checkpoint->aborts);
 }
 
 /* Every element takes some bytes, which bounds what a count can make us allocate. */
@@ -105,6 +175,61 @@ static bool segment_is_possible(const struct segment_summary *segment, int64_t l
            segment->next_offset - 1 - segment->base_offset <= INT32_MAX &&
            segment->bytes <= SEGMENT_MAX_BYTES && segment->bytes >= BATCH_HEADER_BYTES &&
            segment->saved_index.count <= segment->bytes / BATCH_HEADER_BYTES;
+}
+
+static bool decode_producers(struct field_cursor *cursor, struct producers *producers)
+{
+    for (uint32_t left = decode_count(cursor); left > 0; left--) {
+        struct producer producer = {0};
+        transfer_producer(cursor, &producer);
+        if (producer.id < 0 || producer.last_append_ms < 0 ||
+            producers_find(producers, producer.id))
+            return false;
+        *producers_use(producers, producer.id, false) = producer;
+    }
+    return true;
+}
+
+static bool decode_transactions(struct field_cursor *cursor, struct checkpoint *checkpoint)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_int64_hash, g_int64_equal);
+    checkpoint->transaction_count = decode_count(cursor);
+    checkpoint->transactions =
+        memory_zeroed(checkpoint->transaction_count, sizeof *checkpoint->transactions);
+    for (uint32_t i = 0; i < checkpoint->transaction_count; i++) {
+        struct transaction_start *start = &checkpoint->transactions[i];
+        transfer_transaction(cursor, start);
+        if (!producers_find(&checkpoint->producers, start->producer_id) ||
+            !g_hash_table_add(seen, &start->producer_id) ||
+            start->offset <= (i > 0 ? start[-1].offset : -1))
+            return false;
+    }
+    return true;
+}
+
+static bool decode_aborts(struct field_cursor *cursor, struct aborts *aborts)
+{
+    FIELD(cursor, aborts->first_number);
+    int64_t last_marker = -1;
+    for (uint32_t left = decode_count(cursor); left > 0; left--) {
+        struct abort_block block = {};
+        transfer_block(cursor, &block);
+        if (block.first_marker <= last_marker || block.last_marker < block.first_marker ||
+            block.last_marker == INT64_MAX || block.lowest < 0 || block.lowest > block.first_marker)
+            return false;
+        last_marker = block.last_marker;
+        aborts_add_filed(aborts, block);
+    }
+    for (uint32_t left = decode_count(cursor); left > 0; left--) {
+        struct aborted aborted = {};
+        transfer_aborted(cursor, &aborted);
+        if (aborted.marker_offset <= last_marker || aborted.first_offset < 0 ||
+            aborted.first_offset > aborted.marker_offset)
+            return false;
+        last_marker = aborted.marker_offset;
+        aborts_add(aborts, aborted);
+    }
+    return aborts->first_number <= INT64_MAX;
 }
 
 /* What follows the version. */
@@ -125,14 +250,9 @@ static bool decode(struct field_cursor *cursor, struct checkpoint *checkpoint)
         transfer_epoch(cursor, &start);
         epochs_begin(&checkpoint->epochs, start.epoch, start.offset);
     }
-    for (uint32_t left = decode_count(cursor); left > 0; left--) {
-        struct producer producer = {0};
-        transfer_producer(cursor, &producer);
-        if (producer.id < 0 || producers_find(&checkpoint->producers, producer.id))
-            return false;
-        *producers_add(&checkpoint->producers, producer.id, producer.last_append_ms) = producer;
-    }
-    return !cursor->malformed && cursor->position == cursor->end && checkpoint->start_offset >= 0;
+    return decode_producers(cursor, &checkpoint->producers) &&
+           decode_transactions(cursor, checkpoint) && decode_aborts(cursor, &checkpoint->aborts) &&
+           !cursor->malformed && cursor->position == cursor->end && checkpoint->start_offset >= 0;
 }
 
 static enum checkpoint_state parse(struct checkpoint *checkpoint, uint8_t *bytes, size_t size,
@@ -182,21 +302,17 @@ enum checkpoint_state checkpoint_load(struct checkpoint *checkpoint, const char 
 
 static int write_durably(const struct checkpoint *checkpoint, const char *path)
 {
-    struct field_cursor cursor = {.mode = MEASURING};
-    encode(&cursor, checkpoint);
-    size_t size = cursor.position + CRC_BYTES;
-    if (size > MAX_FILE_BYTES) {
-        errno = EFBIG;
-        return -1;
-    }
     int fd = disk_open(path, DISK_EMPTIED);
     if (fd < 0)
         return -1;
-    cursor = (struct field_cursor){.mode = WRITING, .bytes = memory_alloc(size)};
+    struct field_cursor cursor = {
+        .mode = WRITING, .bytes = memory_alloc(BUFFER_BYTES), .end = BUFFER_BYTES, .fd = fd};
     encode(&cursor, checkpoint);
-    transfer(&cursor, checksum_crc32c(cursor.bytes, cursor.position), CRC_BYTES);
-    int result = disk_write(fd, cursor.bytes, size, 0) < 0 ? -1 : disk_flush(fd);
+    transfer(&cursor, crc_so_far(&cursor), CRC_BYTES);
+    write_buffer(&cursor);
     free(cursor.bytes);
+    errno = cursor.failure;
+    int result = errno ? -1 : disk_flush(fd);
     disk_close(fd);
     return result;
 }
@@ -205,9 +321,13 @@ int checkpoint_save(const struct checkpoint *checkpoint, const char *folder, str
 {
     struct disk_path draft = disk_path(folder, CHECKPOINT_NAME ".new");
     struct disk_path path = disk_path(folder, CHECKPOINT_NAME);
+    if (abort_files_save(&checkpoint->aborts, folder, error) < 0)
+        return -1;
     if (write_durably(checkpoint, draft.text) < 0 || disk_rename(draft.text, path.text) < 0 ||
         disk_flush_folder(folder) < 0)
         return error_from_errno(error, "cannot write %s", path.text);
+    if (checkpoint->sweeps)
+        abort_files_sweep(&checkpoint->aborts, folder);
     return 0;
 }
 
@@ -229,5 +349,7 @@ void checkpoint_release(struct checkpoint *checkpoint)
     free(checkpoint->segments);
     epochs_release(&checkpoint->epochs);
     producers_release(&checkpoint->producers);
+    free(checkpoint->transactions);
+    aborts_release(&checkpoint->aborts);
     *checkpoint = (struct checkpoint){0};
 }

@@ -4,11 +4,19 @@
  */
 #pragma once
 
+#include "storage/aborts.h"
 #include "storage/epochs.h"
 #include "storage/producers.h"
 #include "storage/segment.h"
 
 #define CHECKPOINT_NAME "checkpoint"
+
+/* The first batch of an open transaction. */
+struct transaction_start {
+    int64_t producer_id;
+    int64_t offset;
+    uint32_t position; /* in its segment */
+};
 
 /* Zeroed, it describes a new log. */
 struct checkpoint {
@@ -18,6 +26,10 @@ struct checkpoint {
     uint32_t segment_count;
     struct epochs epochs;
     struct producers producers;
+    struct transaction_start *transactions; /* oldest first */
+    uint32_t transaction_count;
+    struct aborts aborts;
+    bool sweeps; /* saving it also removes the files of aborts that it does not need */
 };
 
 enum checkpoint_state {
@@ -31,7 +43,7 @@ enum checkpoint_state {
 enum checkpoint_state checkpoint_load(struct checkpoint *checkpoint, const char *folder,
                                       struct error *error);
 
-/* Replaces the file, atomically and durably. */
+/* Replaces the file, atomically and durably, having written the new blocks of aborts. */
 int checkpoint_save(const struct checkpoint *checkpoint, const char *folder, struct error *error);
 
 /* Saves that of a new log unless there is one. It may run beside checkpoint_save. */

@@ -5,6 +5,7 @@
 
 #include "storage/cleaner_filter.h"
 #include "storage/cleaner_output.h"
+#include "storage/cleaner_transactions.h"
 #include "storage/segment_reader.h"
 
 /* The longest that a throttled pass takes to see that it is cancelled. */
@@ -21,6 +22,7 @@ struct walk {
     struct cleaner *cleaner;
     struct cleaner_filter filter;
     struct cleaner_output output;
+    struct cleaner_transactions transactions;
 
     const struct segment_summary *input;
     struct segment_reader reader;
@@ -114,8 +116,12 @@ static int note_batch(struct walk *walk)
 {
     if (batch_base_offset(walk->header) >= walk->filter.keys.end_offset)
         return 1;
-    if (batch_next_offset(walk->header) <= walk->filter.keys.first_offset)
+    if (batch_next_offset(walk->header) <= walk->filter.keys.first_offset ||
+        batch_is_control(walk->header))
         return 0;
+    int aborted = cleaner_transactions_is_aborted(&walk->transactions, walk->header);
+    if (aborted != 0)
+        return least(aborted, 0);
     const uint8_t *batch = read_batch(walk);
     if (!batch)
         return -1;
@@ -146,9 +152,20 @@ static int drop_batch(struct walk *walk)
                               was_empty ? (int64_t)walk->position : -1);
 }
 
+static bool filter_batch(struct walk *walk, const uint8_t *batch, const uint8_t **result)
+{
+    if (!batch_is_control(batch))
+        return cleaner_filter_apply(&walk->filter, batch, result);
+    bool is_alone = cleaner_transactions_end(&walk->transactions, batch);
+    return cleaner_filter_apply_to_marker(&walk->filter, batch, is_alone, result);
+}
+
 static int clean_batch(struct walk *walk)
 {
-    bool is_dead = cleaner_filter_is_dead(&walk->filter, walk->header);
+    int aborted = cleaner_transactions_is_aborted(&walk->transactions, walk->header);
+    if (aborted < 0)
+        return -1;
+    bool is_dead = aborted || cleaner_filter_is_dead(&walk->filter, walk->header);
     bool is_large = batch_size(walk->header) >= LARGE_BATCH_BYTES;
     walk->reader.read_bytes = is_large ? BATCH_HEADER_BYTES : SEGMENT_READER_SCAN_BYTES;
     if (is_dead)
@@ -156,10 +173,11 @@ static int clean_batch(struct walk *walk)
     const uint8_t *batch = read_batch(walk), *result;
     if (!batch)
         return -1;
-    if (!cleaner_filter_apply(&walk->filter, batch, &result))
+    if (!filter_batch(walk, batch, &result))
         return report_damage(walk);
     if (!result)
         return drop_batch(walk);
+    cleaner_transactions_keep(&walk->transactions, result);
     return cleaner_output_add(&walk->output, result,
                               result == batch ? (int64_t)walk->position : -1);
 }
@@ -212,7 +230,9 @@ void cleaner_run(struct cleaner *cleaner)
     struct walk walk = {.cleaner = cleaner};
     cleaner_filter_init(&walk.filter, cleaner);
     cleaner_output_init(&walk.output, cleaner);
+    cleaner_transactions_init(&walk.transactions, cleaner);
     clean(&walk);
+    cleaner_transactions_release(&walk.transactions);
     cleaner_output_release(&walk.output);
     cleaner_filter_release(&walk.filter);
     segment_reader_release(&walk.reader);

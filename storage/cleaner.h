@@ -8,6 +8,7 @@
 
 #include <stdatomic.h>
 
+#include "storage/abort_files.h"
 #include "storage/log.h"
 #include "storage/segment.h"
 
@@ -41,6 +42,9 @@ struct cleaner {
     int64_t last_offset;              /* the log's, which stays for consumers to reach the end by */
     int64_t *producer_batches;        /* the base offsets of those that stay, if only as headers */
     uint32_t producer_batch_count;
+    struct abort_search aborts; /* from `dirty_offset` on */
+    /* Markers stay from here on, since after a crash the checkpoint would list their aborts. */
+    int64_t recorded_clean_offset;
     int64_t planned_ms;  /* by the wall clock */
     uint64_t planned_ns; /* the same moment, by the monotonic one */
     void (*deliver)(struct cleaner *cleaner, const struct cleaned *cleaned);

@@ -3,6 +3,7 @@
  * A record goes when it has no key, or a later one has its key. The first pass over a tombstone
  * puts a delete horizon in its batch's base timestamp, and the first after that time removes it.
  * Here the flag for that horizon goes with the last tombstone, so headers tell when there is work.
+ * A marker goes as a tombstone does, once it is all that is left of its transaction.
  */
 #include "storage/cleaner_filter.h"
 
@@ -92,7 +93,7 @@ static bool is_mapped(const struct cleaner_filter *filter, const uint8_t *header
     return batch_base_offset(header) >= filter->keys.first_offset &&
            batch_next_offset(header) <=
                least(filter->keys.end_offset, filter->cleaner->last_offset) &&
-           !has_horizon(header);
+           !has_horizon(header) && !batch_is_control(header);
 }
 
 static int32_t count_in(const struct offset_set *set, const uint8_t *header)
@@ -214,6 +215,30 @@ bool cleaner_filter_apply(struct cleaner_filter *filter, const uint8_t *batch,
              verdict.has_horizon != has_horizon(batch))
         *result = rewrite(filter, batch, &verdict);
     return verdict.count == 0 || *result;
+}
+
+bool cleaner_filter_apply_to_marker(struct cleaner_filter *filter, const uint8_t *batch,
+                                    bool is_alone, const uint8_t **result)
+{
+    const struct cleaner *cleaner = filter->cleaner;
+    int64_t offset = batch_base_offset(batch);
+    *result = batch;
+    if (offset >= filter->keys.end_offset)
+        return true;
+    struct verdict verdict = {.survivors = &filter->survivors,
+                              .count = 1,
+                              .has_horizon = (is_alone || has_horizon(batch)) &&
+                                             offset != cleaner->last_offset};
+    if (verdict.has_horizon != has_horizon(batch)) {
+        offset_set_reset(&filter->survivors, offset, batch_next_offset(batch));
+        offset_set_put(&filter->survivors, offset, true);
+        *result = batch_codec(batch) == CODEC_NONE ? rewrite(filter, batch, &verdict) : NULL;
+        return *result;
+    }
+    if (verdict.has_horizon && filter->now_ms >= batch_base_timestamp(batch) &&
+        offset < cleaner->recorded_clean_offset)
+        *result = NULL;
+    return true;
 }
 
 void cleaner_filter_make_empty(const uint8_t *header, uint8_t empty[BATCH_HEADER_BYTES])

@@ -27,5 +27,9 @@ bool cleaner_filter_is_dead(const struct cleaner_filter *filter, const uint8_t *
 bool cleaner_filter_apply(struct cleaner_filter *filter, const uint8_t *batch,
                           const uint8_t **result);
 
+/* The same for a marker, which `is_alone` when no record of its transaction is left. */
+bool cleaner_filter_apply_to_marker(struct cleaner_filter *filter, const uint8_t *batch,
+                                    bool is_alone, const uint8_t **result);
+
 /* A batch with the offsets and producer of `header`, and no records. */
 void cleaner_filter_make_empty(const uint8_t *header, uint8_t empty[BATCH_HEADER_BYTES]);

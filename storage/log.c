@@ -24,6 +24,8 @@ struct log *log_new(const char *path, const struct log_config *config, struct er
     log->flushed_bytes = LOG_FIRST_ORIGIN;
     list_init(&log->flush.link);
     list_init(&log->removals);
+    list_init(&log->transactions.open);
+    list_init(&log->transactions.ending);
     return log;
 }
 
@@ -151,6 +153,7 @@ void log_attach(struct log *log, struct log_host *host, int32_t leader_epoch,
     log->changed = changed;
     log->context = context;
     log->leader_epoch = leader_epoch;
+    log_attach_producers(log);
     if (epochs_begin(&log->epochs, leader_epoch, log->offsets.next) && log->offsets.next > 0)
         log->unrecorded = true;
     for (uint32_t i = 0; i < log->segment_count; i++)
@@ -170,6 +173,7 @@ static void detach_if_idle(struct log *log)
         return;
     list_remove(&log->flush.link);
     dismiss_files(log);
+    log_detach_producers(log);
     void (*detached)(void *context) = log->detached;
     log->detached = NULL;
     log->host = NULL;

@@ -42,6 +42,10 @@ struct log_host_options {
     uint32_t max_open_files;
     struct timers *timers; /* the owner's, on the monotonic clock */
     struct log_cleaner cleaner;
+    /* For all of its logs' producers; 0 for no limit. When it is used up the longest idle are
+     * forgotten, but none that wrote within the time, and else a new one is NOT_ENOUGH_REPLICAS. */
+    size_t producer_bytes;
+    int64_t producer_protection_ms;
     struct executor *reads;       /* of what is not in the page cache; NULL to use `files` */
     struct executor *writes;      /* while the disk lags; NULL to write inline even then */
     const atomic_bool *disk_lags; /* with `writes`: set by whoever sees that before a write does */
@@ -177,7 +181,8 @@ struct log_appended {
 int log_append(struct log *log, uint8_t *batch, bool durable, int64_t now_ms,
                struct log_appended *appended);
 
-/* Whether Kafka's rules for epochs let the marker be appended now. log_append does not ask. */
+/* Whether Kafka's rules for epochs let the marker be appended now. log_append does not ask. A
+ * marker must be appended as durable. */
 enum kafka_error log_check_marker(const struct log *log, const struct marker *marker,
                                   int transaction_version);
 

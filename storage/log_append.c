@@ -41,7 +41,7 @@ int log_append(struct log *log, uint8_t *batch, bool durable, int64_t now_ms,
         return ERR_RECORD_LIST_TOO_LARGE;
     if (batch_producer_id(batch) >= 0) {
         const struct producer_batch *first_copy = NULL;
-        enum kafka_error refusal = log_check_producer(log, batch, now_ms, &first_copy);
+        int refusal = log_check_producer(log, batch, now_ms, &first_copy);
         if (refusal != ERR_NONE)
             return refusal;
         if (first_copy)

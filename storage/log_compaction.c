@@ -41,6 +41,7 @@ static void free_pass(struct log_pass *pass)
 {
     free(pass->cleaner.inputs);
     free(pass->cleaner.producer_batches);
+    abort_search_release(&pass->cleaner.aborts);
     free(pass);
 }
 
@@ -169,7 +170,7 @@ static int64_t first_dirty_offset(const struct log *log)
 
 static bool is_cleanable(const struct log *log, const struct segment *segment)
 {
-    return segment->archived && segment->summary.next_offset <= log->offsets.high_watermark;
+    return segment->archived && segment->summary.next_offset <= log->offsets.last_stable;
 }
 
 /* All up to the last dirty segment that is old enough, if enough is dirty or some is overdue. */
@@ -196,11 +197,11 @@ static struct choice choose_dirty(const struct log *log, int64_t now_ms)
     return (struct choice){first, end, last->summary.next_offset};
 }
 
-/* The clean segments whose tombstones have had their time, and those between them. */
+/* The clean segments whose tombstones or markers have had their time, and those between them. */
 static struct choice choose_tombstones(const struct log *log, int64_t now_ms)
 {
     struct choice choice = {.end_offset = first_dirty_offset(log)};
-    uint32_t first_dirty = log_segment_after(log, choice.end_offset);
+    uint32_t first_dirty = log_segment_after(log, log->recorded_clean_offset);
     for (uint32_t i = log_segment_after(log, log->offsets.start);
          i < first_dirty && is_cleanable(log, log->segments[i]); i++) {
         if (log->segments[i]->summary.delete_horizon_ms > now_ms)
@@ -218,7 +219,7 @@ static void list_producer_batches(const struct log *log, struct cleaner *cleaner
     const struct producers *producers = &log->producers;
     cleaner->producer_batches = memory_resize(NULL, producers->count, sizeof(int64_t));
     for (uint32_t i = 0; i < producers->count; i++) {
-        const struct producer *producer = &producers->all[i];
+        const struct producer *producer = producers_at(producers, i);
         int age = 0;
         while (age < producer->batch_count &&
                producer->batches[age].base_offset >= log->offsets.durable)
@@ -245,7 +246,8 @@ static struct log_pass *plan_pass(struct log *log, struct choice choice, int64_t
         .start_offset = log->offsets.start,
         .dirty_offset = first_dirty_offset(log),
         .end_offset = choice.end_offset,
-        .last_offset = log->offsets.high_watermark - 1,
+        .last_offset = log->offsets.last_stable - 1,
+        .recorded_clean_offset = log->recorded_clean_offset,
         .planned_ms = now_ms,
         .planned_ns = clock_now_ns(),
         .deliver = send_notice,
@@ -253,6 +255,8 @@ static struct log_pass *plan_pass(struct log *log, struct choice choice, int64_t
     for (uint32_t i = 0; i < count; i++)
         pass->cleaner.inputs[i] = log->segments[choice.first + i]->summary;
     list_producer_batches(log, &pass->cleaner);
+    pass->cleaner.aborts = log_plan_abort_search(
+        log, (struct offset_range){first_dirty_offset(log), choice.end_offset});
     return pass;
 }
 

@@ -30,6 +30,8 @@ void log_host_free(struct log_host *host)
     log_host_free_committers(host);
     segment_reader_release(&host->headers);
     records_reader_free(host->records);
+    timers_release(&host->idle_logs);
+    free(host->refusals);
     free(host);
 }
 

@@ -9,7 +9,9 @@
  *     log_checkpoint.c  checkpoints, and archiving sealed segments
  *     log_read.c        reading by offset
  *     log_cold.c        bringing in, and checking, what is not in the page cache
- *     log_producers.c   idempotent and transactional producers, and the last stable offset
+ *     log_producers.c   what idempotent and transactional producers may append
+ *     log_idle_producers.c  forgetting them, in time or for want of memory
+ *     log_transactions.c    the last stable offset, and aborts
  *     log_time.c        looking up times
  *     log_search.c      looking for a time inside a batch
  *     log_start.c       moving the start: retention and DeleteRecords
@@ -22,6 +24,7 @@
 #pragma once
 
 #include "common/logger.h"
+#include "storage/abort_files.h"
 #include "storage/checkpoint.h"
 #include "storage/epochs.h"
 #include "storage/journal_member.h"
@@ -40,6 +43,9 @@ struct log_host {
     struct segment_reader headers;
     struct records_reader *records;
     struct log_limit complaints;
+    struct producers_account producer_memory;
+    struct timers idle_logs;          /* by the last append of each one's idlest producer, in ms */
+    struct log_refusal *refusals;     /* NULL until the first */
     struct log_committer *committers; /* one for each journal */
 };
 
@@ -111,6 +117,22 @@ struct log_search {
     struct log_found found;
 };
 
+struct log_transaction {
+    struct list link;
+    struct transaction_start start;
+    int64_t marker_offset; /* once it has ended */
+};
+
+struct log_transactions {
+    struct list open; /* oldest first */
+    /* Those that ended as the oldest, until the high watermark has passed their markers. */
+    struct list ending;
+    uint32_t open_count;
+    struct aborts aborts;
+    uint64_t swept_number;   /* of the first block when needless files were last removed */
+    uint64_t hurried_number; /* of the blocks that last brought a checkpoint forward */
+};
+
 struct log {
     /* What every append and write touches comes first. */
     struct log_offsets offsets;
@@ -131,7 +153,9 @@ struct log {
     uint64_t boundary_count;   /* ever put in `recent` for this segment */
     struct log_config config;
     struct log_space space;
+    struct log_transactions transactions;
     struct producers producers;
+    struct timer idlest;                               /* in the host's `idle_logs` */
     struct log_boundary recent[LOG_RECENT_BOUNDARIES]; /* a ring */
 
     uint64_t durable_bytes;
@@ -321,17 +345,11 @@ void log_submit_read(struct log *log, struct job *job);
 /* log_producers.c */
 
 /* Whether a batch that has a producer id may be appended. For a retry it sets `first_copy`. */
-enum kafka_error log_check_producer(struct log *log, const uint8_t *batch, int64_t now_ms,
-                                    const struct producer_batch **first_copy);
+int log_check_producer(struct log *log, const uint8_t *batch, int64_t now_ms,
+                       const struct producer_batch **first_copy);
 
 /* Notes a whole batch, appended or replayed, that has just been added to the active segment. */
 void log_note_producer(struct log *log, const uint8_t *batch, int64_t now_ms);
-
-/* After the high watermark or the start has moved. */
-void log_update_stable(struct log *log);
-
-/* Returns whether it forgot any. */
-bool log_expire_producers(struct log *log, int64_t now_ms);
 
 /* The producers' part of a checkpoint: filling it in, hearing that it is on disk, and taking it
  * over at a start. */
@@ -341,6 +359,48 @@ void log_restore_producers(struct log *log, struct checkpoint *checkpoint);
 
 /* Forgets them all, with their transactions, in a log that is not attached. */
 void log_forget_producers(struct log *log);
+
+/* log_idle_producers.c */
+
+/* Brings their memory into the host's account, and takes it out again. */
+void log_attach_producers(struct log *log);
+void log_detach_producers(struct log *log);
+
+/* Tells the host how long the log's idlest producer has been so. */
+void log_watch_idlest(struct log *log);
+
+bool log_producers_are_full(const struct log *log);
+
+/* Whether no producer may change until the checkpoint under way has ended. */
+bool log_must_await_snapshot(const struct log *log);
+
+/* Whether the batch of an unknown producer may be appended. It may forget others to make room. */
+enum kafka_error log_admit_producer(struct log *log, const uint8_t *batch, int64_t now_ms);
+
+/* Returns whether it forgot any. */
+bool log_expire_producers(struct log *log, int64_t now_ms);
+
+/* log_transactions.c */
+
+struct log_transaction *log_begin_transaction(struct log *log, struct transaction_start start);
+void log_end_transaction(struct log *log, struct log_transaction *transaction,
+                         int64_t marker_offset, bool commit);
+void log_forget_transactions(struct log *log);
+
+/* After the high watermark or the start has moved. */
+void log_update_stable(struct log *log);
+
+/* An abort whose marker is below this has no records left, and must not be told of: its marker may
+ * be gone too, and a consumer would then skip the producer's later records. */
+static inline int64_t log_first_live_abort(const struct log *log)
+{
+    return greatest(log->offsets.start, log->clean_offset);
+}
+
+/* Starts a checkpoint if too many aborts are in memory. */
+void log_limit_unfiled_aborts(struct log *log);
+
+struct abort_search log_plan_abort_search(const struct log *log, struct offset_range range);
 
 /* log_start.c */
 

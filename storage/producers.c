@@ -1,148 +1,282 @@
-/* Producer state, and Kafka's rules for epochs and sequences. */
 #include "storage/producers.h"
 
+#include <glib.h>
+
 #include "common/memory.h"
-#include "storage/batch.h"
 
-enum { SLOTS_PER_PRODUCER = 2 };
+enum { SLOTS_PER_PRODUCER = 2, SHRINK_DIVISOR = 4 };
 
-/* Sequences wrap from INT32_MAX to 0. */
-static int32_t sequence_add(int32_t sequence, int64_t count)
+/* A busy producer's point to itself. */
+struct idle_link {
+    uint32_t earlier, later;
+};
+
+static uint32_t pages_for(uint32_t count)
 {
-    return (int32_t)((sequence + count) & INT32_MAX);
+    return (count + PRODUCERS_IN_A_PAGE - 1) / PRODUCERS_IN_A_PAGE;
+}
+
+/* A small table has one short page. */
+static size_t page_bytes(const struct producers *producers)
+{
+    return least(producers->capacity, (uint32_t)PRODUCERS_IN_A_PAGE) * sizeof(struct producer);
+}
+
+static void set_usage(struct producers *producers, struct producers_account usage)
+{
+    if (producers->account) {
+        producers->account->bytes += usage.bytes - producers->own.bytes;
+        producers->account->snapshot_bytes += usage.snapshot_bytes - producers->own.snapshot_bytes;
+    }
+    producers->own = usage;
+}
+
+static void count_bytes(struct producers *producers)
+{
+    struct producers_account usage = producers->own;
+    usage.bytes =
+        pages_for(producers->count) * page_bytes(producers) +
+        producers->capacity * (SLOTS_PER_PRODUCER * sizeof(uint32_t) + sizeof(struct idle_link));
+    set_usage(producers, usage);
+}
+
+void producers_charge_to(struct producers *producers, struct producers_account *account)
+{
+    struct producers_account usage = producers->own;
+    set_usage(producers, (struct producers_account){});
+    producers->account = account;
+    set_usage(producers, usage);
+}
+
+static bool is_frozen(const struct producers *producers, uint32_t page)
+{
+    return page < producers->frozen_page_count &&
+           producers->pages[page] == producers->frozen_pages[page];
+}
+
+static void let_go_of_page(struct producers *producers, uint32_t page)
+{
+    struct producers_account usage = producers->own;
+    usage.snapshot_bytes += producers->frozen_page_bytes;
+    if (is_frozen(producers, page))
+        set_usage(producers, usage);
+    else
+        free(producers->pages[page]);
+}
+
+static void renew_page(struct producers *producers, uint32_t page)
+{
+    uint32_t count =
+        least(producers->count - page * PRODUCERS_IN_A_PAGE, (uint32_t)PRODUCERS_IN_A_PAGE);
+    struct producer *copy = memory_alloc(page_bytes(producers));
+    memcpy(copy, producers->pages[page], count * sizeof *copy);
+    let_go_of_page(producers, page);
+    producers->pages[page] = copy;
+}
+
+static struct producer *writable(struct producers *producers, uint32_t place)
+{
+    if (is_frozen(producers, place / PRODUCERS_IN_A_PAGE))
+        renew_page(producers, place / PRODUCERS_IN_A_PAGE);
+    return (struct producer *)producers_at(producers, place);
+}
+
+static uint32_t slot_mask(const struct producers *producers)
+{
+    return producers->capacity * SLOTS_PER_PRODUCER - 1;
+}
+
+static uint32_t home_slot(const struct producers *producers, int64_t id)
+{
+    /* Clients choose the ids; the seed keeps them from choosing ones that collide. */
+    uint64_t hash = ((uint64_t)id ^ producers->seed) * UINT64_C(0x9e3779b97f4a7c15);
+    hash = (hash ^ (hash >> 32)) * UINT64_C(0xbf58476d1ce4e5b9);
+    return (hash >> 32) & slot_mask(producers);
 }
 
 /* The slot that holds `id`, or the free one where it belongs. */
 static uint32_t *slot_for(const struct producers *producers, int64_t id)
 {
-    /* Clients choose the ids; the seed keeps them from choosing ones that collide. */
-    uint64_t hash = ((uint64_t)id ^ producers->seed) * UINT64_C(0x9e3779b97f4a7c15);
-    hash = (hash ^ (hash >> 32)) * UINT64_C(0xbf58476d1ce4e5b9);
-    uint32_t mask = producers->capacity * SLOTS_PER_PRODUCER - 1;
-    for (uint32_t i = hash >> 32;; i++) {
-        uint32_t *slot = &producers->slots[i & mask];
-        if (*slot == 0 || producers->all[*slot - 1].id == id)
+    for (uint32_t i = home_slot(producers, id);; i++) {
+        uint32_t *slot = &producers->slots[i & slot_mask(producers)];
+        if (*slot == 0 || producers_at(producers, *slot - 1)->id == id)
             return slot;
     }
 }
 
-/* Makes room for just over `count` producers, and fills the table anew. */
-static void rehash(struct producers *producers)
+/* Later slots of its run move up, so that no look-up stops at the hole. */
+static void free_slot(struct producers *producers, int64_t id)
 {
-    producers->capacity = 1;
-    while (producers->capacity <= producers->count)
-        producers->capacity *= 2;
-    producers->all = memory_resize(producers->all, producers->capacity, sizeof *producers->all);
-    free(producers->slots);
-    producers->slots = memory_zeroed(producers->capacity, SLOTS_PER_PRODUCER * sizeof(uint32_t));
-    arc4random_buf(&producers->seed, sizeof producers->seed);
-    for (uint32_t i = 0; i < producers->count; i++)
-        *slot_for(producers, producers->all[i].id) = i + 1;
+    uint32_t *slots = producers->slots, mask = slot_mask(producers);
+    uint32_t hole = slot_for(producers, id) - slots;
+    for (uint32_t i = (hole + 1) & mask; slots[i] != 0; i = (i + 1) & mask) {
+        uint32_t home = home_slot(producers, producers_at(producers, slots[i] - 1)->id);
+        if (((i - home) & mask) >= ((i - hole) & mask)) {
+            slots[hole] = slots[i];
+            hole = i;
+        }
+    }
+    slots[hole] = 0;
 }
 
-struct producer *producers_find(const struct producers *producers, int64_t id)
+static void resize(struct producers *producers, uint32_t capacity)
+{
+    size_t old_page_bytes = page_bytes(producers);
+    producers->capacity = capacity;
+    producers->pages = memory_resize(producers->pages, pages_for(capacity), sizeof(void *));
+    producers->links = memory_resize(producers->links, capacity + 1, sizeof *producers->links);
+    if (producers->count == 0)
+        producers->links[0] = (struct idle_link){};
+    else if (page_bytes(producers) != old_page_bytes)
+        renew_page(producers, 0);
+
+    free(producers->slots);
+    producers->slots = memory_zeroed(capacity, SLOTS_PER_PRODUCER * sizeof(uint32_t));
+    arc4random_buf(&producers->seed, sizeof producers->seed);
+    for (uint32_t place = 0; place < producers->count; place++) {
+        uint32_t i = home_slot(producers, producers_at(producers, place)->id);
+        while (producers->slots[i] != 0)
+            i = (i + 1) & slot_mask(producers);
+        producers->slots[i] = place + 1;
+    }
+}
+
+const struct producer *producers_find(const struct producers *producers, int64_t id)
 {
     if (id < 0 || producers->count == 0)
         return NULL;
-    uint32_t place = *slot_for(producers, id);
-    return place ? &producers->all[place - 1] : NULL;
+    uint32_t number = *slot_for(producers, id);
+    return number ? producers_at(producers, number - 1) : NULL;
 }
 
-const struct producer_batch *producer_find_duplicate(const struct producer *producer,
-                                                     const uint8_t *batch)
+static void unlink_idle(struct idle_link *links, uint32_t number)
 {
-    if (batch_producer_epoch(batch) != producer->epoch)
-        return NULL;
-    int32_t sequence = sequence_add(producer->last_sequence, 1);
-    if (batch_base_sequence(batch) == sequence)
-        return NULL;
-    for (int i = 0; i < producer->batch_count; i++) {
-        const struct producer_batch *earlier = &producer->batches[i];
-        sequence = sequence_add(sequence, -1 - (int64_t)earlier->last_offset_delta);
-        if (sequence == batch_base_sequence(batch) &&
-            earlier->last_offset_delta == batch_last_offset_delta(batch))
-            return earlier;
+    links[links[number].earlier].later = links[number].later;
+    links[links[number].later].earlier = links[number].earlier;
+    links[number] = (struct idle_link){number, number};
+}
+
+static void link_idle(struct idle_link *links, uint32_t number, uint32_t later)
+{
+    links[number] = (struct idle_link){links[later].earlier, later};
+    links[links[later].earlier].later = number;
+    links[later].earlier = number;
+}
+
+static uint32_t add(struct producers *producers, int64_t id)
+{
+    uint32_t place = producers->count, number = place + 1;
+    if (place == producers->capacity)
+        resize(producers, greatest(2 * place, 1U));
+    if (place % PRODUCERS_IN_A_PAGE == 0)
+        producers->pages[place / PRODUCERS_IN_A_PAGE] = memory_alloc(page_bytes(producers));
+    *writable(producers, place) = producer_new(id);
+    *slot_for(producers, id) = producers->count = number;
+    producers->links[number] = (struct idle_link){number, number};
+    count_bytes(producers);
+    return number;
+}
+
+struct producer *producers_use(struct producers *producers, int64_t id, bool busy)
+{
+    uint32_t number = producers->count > 0 ? *slot_for(producers, id) : 0;
+    if (number == 0)
+        number = add(producers, id);
+    if (busy || producers->links[0].earlier != number) {
+        unlink_idle(producers->links, number);
+        if (!busy)
+            link_idle(producers->links, number, 0);
     }
-    return NULL;
+    return writable(producers, number - 1);
 }
 
-enum kafka_error producer_check(const struct producer *producer, const uint8_t *batch)
+static int compare_times(const void *left, const void *right, void *producers)
 {
-    int16_t epoch = batch_producer_epoch(batch);
-    if (epoch < producer->epoch)
-        return ERR_INVALID_PRODUCER_EPOCH;
-    int32_t expected = epoch > producer->epoch ? 0 : sequence_add(producer->last_sequence, 1);
-    return batch_base_sequence(batch) == expected ? ERR_NONE : ERR_OUT_OF_ORDER_SEQUENCE_NUMBER;
+    int64_t a = producers_at(producers, *(const uint32_t *)left)->last_append_ms;
+    int64_t b = producers_at(producers, *(const uint32_t *)right)->last_append_ms;
+    return (a > b) - (a < b);
 }
 
-struct producer *producers_add(struct producers *producers, int64_t id, int64_t last_append_ms)
+void producers_sort(struct producers *producers)
 {
-    if (producers->count == producers->capacity)
-        rehash(producers);
-    if (producers->count == 0 || last_append_ms < producers->oldest_append_ms)
-        producers->oldest_append_ms = last_append_ms;
-    struct producer *producer = &producers->all[producers->count];
-    *producer = (struct producer){.id = id, .last_append_ms = last_append_ms};
-    *slot_for(producers, id) = ++producers->count;
-    return producer;
-}
-
-void producers_record(struct producers *producers, struct producer *producer, const uint8_t *batch,
-                      int64_t now_ms)
-{
-    if (batch_producer_id(batch) < 0)
-        return;
-    if (!producer)
-        producer = producers_add(producers, batch_producer_id(batch), now_ms);
-    /* Recovery meets a break in the sequence where the producer had expired. */
-    if (batch_producer_epoch(batch) != producer->epoch ||
-        batch_base_sequence(batch) != sequence_add(producer->last_sequence, 1))
-        producer->batch_count = 0;
-
-    for (int i = PRODUCER_BATCHES - 1; i > 0; i--)
-        producer->batches[i] = producer->batches[i - 1];
-    int32_t delta = batch_last_offset_delta(batch);
-    producer->batches[0] = (struct producer_batch){.base_offset = batch_base_offset(batch),
-                                                   .max_timestamp = batch_max_timestamp(batch),
-                                                   .last_offset_delta = delta};
-    producer->batch_count = least(producer->batch_count + 1, PRODUCER_BATCHES);
-    producer->epoch = batch_producer_epoch(batch);
-    producer->last_sequence = sequence_add(batch_base_sequence(batch), delta);
-    producer->last_append_ms = greatest(producer->last_append_ms, now_ms);
-}
-
-bool producers_expire(struct producers *producers, int64_t now_ms, int64_t expiry_ms)
-{
-    if (producers->count == 0 || now_ms - producers->oldest_append_ms < expiry_ms)
-        return false;
-    uint32_t kept = 0;
-    producers->oldest_append_ms = now_ms;
+    g_autofree uint32_t *places = memory_resize(NULL, producers->count, sizeof *places);
+    for (uint32_t i = 0; i < producers->count; i++)
+        places[i] = i;
+    qsort_r(places, producers->count, sizeof *places, compare_times, producers);
     for (uint32_t i = 0; i < producers->count; i++) {
-        int64_t last_append_ms = producers->all[i].last_append_ms;
-        if (now_ms - last_append_ms >= expiry_ms)
-            continue;
-        producers->oldest_append_ms = least(producers->oldest_append_ms, last_append_ms);
-        producers->all[kept++] = producers->all[i];
+        unlink_idle(producers->links, places[i] + 1);
+        if (!producers_at(producers, places[i])->transaction)
+            link_idle(producers->links, places[i] + 1, 0);
     }
-    if (kept == producers->count)
-        return false;
-    producers->count = kept;
-    rehash(producers);
-    return true;
 }
 
-struct producers producers_copy(const struct producers *producers)
+const struct producer *producers_idlest(const struct producers *producers)
 {
-    size_t size = producers->count * sizeof *producers->all;
-    if (size == 0)
-        return (struct producers){0};
-    return (struct producers){.all = memcpy(memory_alloc(size), producers->all, size),
-                              .count = producers->count};
+    uint32_t number = producers->count > 0 ? producers->links[0].later : 0;
+    return number ? producers_at(producers, number - 1) : NULL;
+}
+
+/* Into the place of one that has gone. */
+static void move_last(struct producers *producers, uint32_t number)
+{
+    uint32_t last = producers->count, later = producers->links[last].later;
+    struct producer moved = *producers_at(producers, last - 1);
+    *slot_for(producers, moved.id) = number;
+    *writable(producers, number - 1) = moved;
+    unlink_idle(producers->links, last);
+    if (later != last)
+        link_idle(producers->links, number, later);
+}
+
+void producers_forget_idlest(struct producers *producers)
+{
+    uint32_t number = producers->links[0].later;
+    require(number != 0);
+    free_slot(producers, producers_at(producers, number - 1)->id);
+    unlink_idle(producers->links, number);
+    if (number != producers->count)
+        move_last(producers, number);
+    if (--producers->count % PRODUCERS_IN_A_PAGE == 0)
+        let_go_of_page(producers, producers->count / PRODUCERS_IN_A_PAGE);
+    if (producers->count < producers->capacity / SHRINK_DIVISOR)
+        resize(producers, producers->capacity / 2);
+    count_bytes(producers);
+}
+
+struct producers producers_snapshot(struct producers *producers)
+{
+    require(producers->frozen_page_count == 0);
+    if (producers->count == 0)
+        return (struct producers){};
+    producers->frozen_page_count = pages_for(producers->count);
+    producers->frozen_page_bytes = page_bytes(producers);
+    producers->frozen_pages =
+        g_memdup2(producers->pages, producers->frozen_page_count * sizeof(void *));
+    return (struct producers){
+        .pages = producers->frozen_pages, .count = producers->count, .source = producers};
+}
+
+static void thaw(struct producers *producers)
+{
+    for (uint32_t page = 0; page < producers->frozen_page_count; page++)
+        if (page >= pages_for(producers->count) || !is_frozen(producers, page))
+            free(producers->frozen_pages[page]);
+    g_clear_pointer(&producers->frozen_pages, g_free);
+    producers->frozen_page_count = 0;
+    set_usage(producers, (struct producers_account){.bytes = producers->own.bytes});
 }
 
 void producers_release(struct producers *producers)
 {
-    free(producers->all);
-    free(producers->slots);
-    *producers = (struct producers){0};
+    if (producers->source) {
+        thaw(producers->source);
+    } else {
+        require(producers->frozen_page_count == 0 && !producers->account);
+        for (uint32_t page = 0; page < pages_for(producers->count); page++)
+            free(producers->pages[page]);
+        free(producers->pages);
+        free(producers->slots);
+        free(producers->links);
+    }
+    *producers = (struct producers){};
 }

@@ -1,61 +1,64 @@
-/* What a log remembers of each idempotent producer: its epoch and its last five batches.
+/* A log's producers: by id, and in the order in which they fell idle.
  *
- * One thread uses it at a time. A pointer to a producer is good until the next change.
+ * They lie densely in pages. A snapshot shares those, and the table copies one before it changes
+ * it, so taking a snapshot of a million producers costs microseconds. One thread uses the table at
+ * a time, and a pointer to a producer is good until the next change.
  */
 #pragma once
 
-#include "common/base.h"
-#include "common/kafka_error.h"
+#include "storage/producer.h"
 
-enum { PRODUCER_BATCHES = 5 };
+/* So many fill 8 KiB. */
+enum { PRODUCERS_IN_A_PAGE = 60 };
 
-struct __attribute__((packed, aligned(4))) producer_batch {
-    int64_t base_offset;
-    int64_t max_timestamp;
-    int32_t last_offset_delta;
+/* The memory of several tables. */
+struct producers_account {
+    size_t bytes;
+    size_t snapshot_bytes; /* in pages that only snapshots still have */
 };
 
-/* The batches' sequences follow one another, so the last gives them all. */
-struct producer {
-    int64_t id;
-    int64_t last_append_ms; /* by the broker's clock */
-    int32_t last_sequence;
-    int16_t epoch;
-    uint8_t batch_count;
-    struct producer_batch batches[PRODUCER_BATCHES]; /* newest first */
-};
-
-/* A dense array, which is quick to copy, and a hash table of places in it. Zeroed, it is empty and
- * ready. */
+/* Zeroed, it is empty and ready. Below, a number is a place plus one, or 0 for none. */
 struct producers {
-    struct producer *all;
-    uint32_t *slots; /* a place plus one, or 0; twice `capacity` of them */
+    struct producer **pages;
+    uint32_t *slots; /* a hash table of numbers; twice `capacity` of them */
     uint32_t count, capacity;
     uint64_t seed;
-    int64_t oldest_append_ms; /* no producer's is older */
+    struct idle_link *links; /* by number, in a ring through 0 */
+
+    /* In a table, those of its snapshot. */
+    struct producer **frozen_pages;
+    uint32_t frozen_page_count;
+    size_t frozen_page_bytes;
+    struct producers *source; /* in a snapshot */
+
+    struct producers_account own;
+    struct producers_account *account; /* or NULL */
 };
 
+static inline const struct producer *producers_at(const struct producers *producers, uint32_t place)
+{
+    return &producers->pages[place / PRODUCERS_IN_A_PAGE][place % PRODUCERS_IN_A_PAGE];
+}
+
 /* NULL for an unknown producer, and for a negative id. */
-struct producer *producers_find(const struct producers *producers, int64_t id);
+const struct producer *producers_find(const struct producers *producers, int64_t id);
 
-/* The batch of which this one is a retry, or NULL. */
-const struct producer_batch *producer_find_duplicate(const struct producer *producer,
-                                                     const uint8_t *batch);
+/* For changing a producer, which is added if it is unknown. It becomes the last to have fallen
+ * idle, or with `busy` leaves that order. */
+struct producer *producers_use(struct producers *producers, int64_t id, bool busy);
 
-/* Whether the batch, which is no retry, may come next. */
-enum kafka_error producer_check(const struct producer *producer, const uint8_t *batch);
+/* Orders those without a transaction by the time of their last append. */
+void producers_sort(struct producers *producers);
 
-/* Adds a producer that is not there, zeroed but for its id and time. */
-struct producer *producers_add(struct producers *producers, int64_t id, int64_t last_append_ms);
+/* The one that has been idle for longest, or NULL; and forgetting it. */
+const struct producer *producers_idlest(const struct producers *producers);
+void producers_forget_idlest(struct producers *producers);
 
-/* Notes a batch that has its offset. `producer` is what producers_find gave for it. */
-void producers_record(struct producers *producers, struct producer *producer, const uint8_t *batch,
-                      int64_t now_ms);
+/* Moves its memory to another account, or to none. */
+void producers_charge_to(struct producers *producers, struct producers_account *account);
 
-/* Forgets those that have appended nothing for `expiry_ms`. Returns whether there were any. */
-bool producers_expire(struct producers *producers, int64_t now_ms, int64_t expiry_ms);
-
-/* A copy with `all` and `count` alone: for listing and releasing. */
-struct producers producers_copy(const struct producers *producers);
+/* What any thread may list with `count` and producers_at. A table has one at a time, and stays in
+ * its place until the thread that has it has released the snapshot. */
+struct producers producers_snapshot(struct producers *producers);
 
 void producers_release(struct producers *producers);

@@ -105,8 +105,8 @@ static struct records_verdict check_header(const uint8_t *batch, const struct re
         return batch_fault(ERR_INVALID_RECORD, "clients may not write control batches");
     if (batch_producer_id(batch) >= 0 && batch_base_sequence(batch) < 0)
         return batch_fault(ERR_INVALID_RECORD, "the batch has a producer id but no sequence");
-    if (attributes & BATCH_TRANSACTIONAL)
-        return batch_fault(ERR_INVALID_TXN_STATE, "the partition is in no open transaction");
+    if ((attributes & BATCH_TRANSACTIONAL) && batch_producer_id(batch) < 0)
+        return batch_fault(ERR_INVALID_TXN_STATE, "the batch is transactional but has no producer");
     if ((attributes & BATCH_LOG_APPEND_TIME) &&
         (rules->log_append_time || batch_max_timestamp(batch) == NO_TIMESTAMP))
         return (struct records_verdict){ERR_INVALID_TIMESTAMP, 0,

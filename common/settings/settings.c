@@ -29,6 +29,7 @@ static void resolve_plain_fields(struct settings *settings)
     settings->default_partitions = number(settings, "num.partitions");
     settings->default_replication_factor = number(settings, "default.replication.factor");
     settings->producer_expiry_ms = number(settings, "producer.id.expiration.ms");
+    settings->producer_protection_ms = number(settings, "producer.id.protection.ms");
     settings->checkpoint_interval_ms = number(settings, "log.flush.offset.checkpoint.interval.ms");
     settings->max_unflushed_bytes = number(settings, "log.unflushed.max.bytes");
 }

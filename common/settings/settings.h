@@ -108,6 +108,7 @@ struct settings {
     int32_t default_partitions;
     int32_t default_replication_factor;
     int32_t producer_expiry_ms;
+    int32_t producer_protection_ms;
     int32_t checkpoint_interval_ms; /* positive */
     int64_t max_unflushed_bytes;
 

@@ -26,6 +26,9 @@ const struct setting_group honoured_groups[] = {
                     "throttle first. See [a slow disk](slow-disk.md)."),
         SETTING("producer.id.expiration.ms", INT, "86400000", AT_LEAST(1),
             .help = "How long a partition remembers the sequence of an idle producer."),
+        SETTING("producer.id.protection.ms", INT, "300000", AT_LEAST(0),
+            .help = "How long it does so even when memory is short. Keep it above the clients' "
+                    "`delivery.timeout.ms`, or a retry could be stored twice."),
     )},
 
     {"Listeners", TREATMENT_HONOURED, NULL, SETTINGS(

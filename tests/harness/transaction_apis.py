@@ -217,6 +217,7 @@ SERVED = [
     AddOffsetsToTxn,
     EndTxn,
     WriteTxnMarkers,
+    DescribeProducers,
     DescribeTransactions,
     ListTransactions,
 ]
