@@ -119,8 +119,9 @@ static GRegex *compile(struct wire_string pattern, struct error *error)
     g_autoptr(GRegex) on_bytes = consumer_regex_new(pattern, error);
     if (!on_bytes)
         return NULL;
-    GRegex *regex = g_regex_new(g_regex_get_pattern(on_bytes),
-                                G_REGEX_ANCHORED | G_REGEX_NO_AUTO_CAPTURE, 0, NULL);
+    /* NOLINTNEXTLINE(clang-analyzer-optin.core.EnumCastOutOfRange): they are flags. */
+    GRegexCompileFlags flags = G_REGEX_ANCHORED | G_REGEX_NO_AUTO_CAPTURE;
+    GRegex *regex = g_regex_new(g_regex_get_pattern(on_bytes), flags, 0, NULL);
     if (!regex)
         error_set(error, "it is too large");
     return regex;

@@ -97,7 +97,11 @@ int transaction_replay(struct transaction *transaction, const struct transaction
     return 0;
 }
 
-static void write_record(struct transaction *transaction, typeof(shard_write) *write)
+/* shard_write or shard_write_lazily. */
+typedef uint64_t record_writer(struct shard *shard, const struct wire_record *record,
+                               const void *key, const void *value);
+
+static void write_record(struct transaction *transaction, record_writer *write)
 {
     alignas(ARENA_ALIGNMENT) uint8_t scratch[SCRATCH_BYTES];
     struct arena arena;
