@@ -242,6 +242,8 @@ static void shard_loaded(void *state)
     struct group_shard *shard = state;
     group_shard_for_each(node, shard) {
         struct group *group = g_tree_node_value(node);
+        if (shard->has_pulled_back)
+            offsets_record_pull_backs(group);
         group->kind->loaded(group);
     }
     sweep_start(shard);

@@ -26,6 +26,7 @@ struct group_shard {
     GTree *by_id;        /* a tree, since clients choose the ids, and a sweep must keep its place */
     GTree *pending;      /* of all its groups, by producer */
     uint64_t last_order; /* of an offset */
+    bool has_pulled_back; /* any offset, while it loaded */
 
     struct timer expiry_timer, sweep_timer;
     GBytes *swept_to; /* the id of the last group of the sweep under way, or NULL */

@@ -3,6 +3,7 @@
 #include "control/groups/offset_commit.h"
 
 #include "control/apis.h"
+#include "control/groups/lost_tail.h"
 #include "control/groups/pending.h"
 
 enum { FIRST_VERSION_WITH_GROUP_NOT_FOUND = 9, FIRST_VERSION_WITH_IDS = 10 };
@@ -188,7 +189,8 @@ static void write_offsets(const struct commit *commit)
             .metadata = asked->metadata.data ? asked->metadata : wire_string_from(""),
             .commit_ms = now_ms,
             .topic_id = entry->topic->id,
-            .expiry_ms = expiry_ms};
+            .expiry_ms = expiry_ms,
+            .log_epoch = lost_tail_epoch_for(entry->topic, asked->index, asked->offset)};
         if (entry->answer->error_code == ERR_NONE)
             offsets_commit(commit->group, commit->terms.producer, entry->topic, asked->index,
                            &value);

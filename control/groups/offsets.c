@@ -1,6 +1,9 @@
 #include "control/groups/offsets.h"
 
+#include <inttypes.h>
+
 #include "common/memory.h"
+#include "control/groups/lost_tail.h"
 #include "control/groups/pending.h"
 
 enum { TREE_NODE_BYTES = 48 };
@@ -55,16 +58,21 @@ void offsets_free(struct group *group)
     g_tree_unref(group->offsets);
 }
 
-void offsets_adopt(struct group *group, struct offset *offset)
+static void replace(struct group *group, struct offset *offset)
 {
     struct offset *old = g_tree_lookup(group->offsets, offset);
-    if (old && old->order > offset->order) {
-        offset_free(group, offset);
-        return;
-    }
     if (old)
         forget(group, old);
     g_tree_insert(group->offsets, offset, offset);
+}
+
+void offsets_adopt(struct group *group, struct offset *offset)
+{
+    const struct offset *old = g_tree_lookup(group->offsets, offset);
+    if (old && old->order > offset->order)
+        offset_free(group, offset);
+    else
+        replace(group, offset);
 }
 
 /* `offset` has room for just this metadata. */
@@ -76,6 +84,7 @@ static void fill(struct group *group, struct offset *offset,
     offset->commit_ms = value->commit_ms;
     offset->expiry_ms = value->expiry_ms;
     offset->order = ++group->shard->last_order;
+    offset->was_pulled_back = false;
     offset->topic_id = value->topic_id;
     memcpy(offset->texts + offset->topic.length, value->metadata.data, value->metadata.length);
 }
@@ -95,17 +104,21 @@ static struct offset *new_offset(struct group *group, const struct committed_off
 }
 
 /* The usual commit overwrites the last in place. */
-static void apply(struct group *group, const struct batch_producer *producer,
-                  const struct committed_offset_key *key,
-                  const struct committed_offset_value *value)
+static struct offset *apply(struct group *group, const struct batch_producer *producer,
+                            const struct committed_offset_key *key,
+                            const struct committed_offset_value *value)
 {
-    struct offset *old = look_up(group, key->topic, key->partition);
+    struct offset *offset = producer ? NULL : look_up(group, key->topic, key->partition);
+    if (offset && offset->metadata.length == value->metadata.length) {
+        fill(group, offset, value);
+        return offset;
+    }
+    offset = new_offset(group, key, value);
     if (producer)
-        pending_add(group, producer, new_offset(group, key, value));
-    else if (old && old->metadata.length == value->metadata.length)
-        fill(group, old, value);
+        pending_add(group, producer, offset);
     else
-        offsets_adopt(group, new_offset(group, key, value));
+        replace(group, offset);
+    return offset;
 }
 
 /* The key may point into any of the offsets that go, so its name is copied first. */
@@ -132,7 +145,10 @@ void offsets_replay(struct group *group, const struct batch_producer *producer,
     /* Older releases of Kafka wrote no id, and then the topic that has the name is meant. */
     if (topic && uuid_is_zero(settled.topic_id))
         settled.topic_id = topic->id;
-    apply(group, producer, key, &settled);
+    bool was_pulled_back = topic && uuid_equal(settled.topic_id, topic->id) &&
+                           lost_tail_pull_back(topic, key->partition, &settled);
+    apply(group, producer, key, &settled)->was_pulled_back = was_pulled_back;
+    group->shard->has_pulled_back |= was_pulled_back;
 }
 
 const struct topic *offset_topic(const struct group *group, const struct offset *offset)
@@ -158,6 +174,33 @@ void offsets_commit(struct group *group, const struct batch_producer *producer,
                  : shard_write(shard, &record_committed_offset, &key, value);
     require(mark != 0);
     apply(group, producer, &key, value);
+}
+
+/* A new record would win over the offsets that are pending, so then the old one stays, and the next
+ * load pulls it back again. */
+void offsets_record_pull_backs(struct group *group)
+{
+    for (GTreeNode *node = g_tree_node_first(group->offsets); node; node = g_tree_node_next(node)) {
+        struct offset *offset = g_tree_node_value(node);
+        if (!offset->was_pulled_back)
+            continue;
+        log_limited(&group->shard->groups->lines,
+                    "group %s: %.*s-%d lost records that were not on disk; its offset goes back to "
+                    "%" PRId64,
+                    group->id.data, offset->topic.length, offset->topic.data, offset->partition,
+                    offset->offset);
+        if (pending_exists(group, offset->topic, offset->partition))
+            continue;
+        shard_write(group->shard->shard, &record_committed_offset,
+                    &(struct committed_offset_key){group->id, offset->topic, offset->partition},
+                    &(struct committed_offset_value){.offset = offset->offset,
+                                                     .leader_epoch = offset->leader_epoch,
+                                                     .metadata = offset->metadata,
+                                                     .commit_ms = offset->commit_ms,
+                                                     .topic_id = offset->topic_id,
+                                                     .expiry_ms = offset->expiry_ms,
+                                                     .log_epoch = -1});
+    }
 }
 
 void offsets_delete(struct group *group, struct wire_string topic, int32_t partition)

@@ -16,8 +16,9 @@ struct offset {
     int32_t leader_epoch;
     int64_t offset;
     int64_t commit_ms;
-    int64_t expiry_ms; /* if the commit named its own retention */
-    uint64_t order;    /* grows with its record's place in the log */
+    int64_t expiry_ms;   /* if the commit named its own retention */
+    uint64_t order : 63; /* grows with its record's place in the log */
+    bool was_pulled_back : 1;
     struct uuid topic_id;
     struct wire_string metadata;
     char texts[]; /* of the topic and the metadata */
@@ -62,6 +63,9 @@ int offsets_delete_where(struct group *group,
 void offsets_replay(struct group *group, const struct batch_producer *producer,
                     const struct committed_offset_key *key,
                     const struct committed_offset_value *value);
+
+/* After a load: logs and writes what the replay has pulled back. See lost_tail.h. */
+void offsets_record_pull_backs(struct group *group);
 
 /* For pending.c. The first takes over an offset, which counts unless a later one is there. */
 void offsets_adopt(struct group *group, struct offset *offset);
