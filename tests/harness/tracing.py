@@ -47,10 +47,14 @@ class Trace:
 
 
 @contextmanager
-def traced(broker, calls, inject=None):
-    """Traces the named calls inside the block. `inject` is strace's, such as "error=EIO"."""
+def traced(broker, calls, inject=None, path=None):
+    """Traces the named calls inside the block, on every file or on `path` alone.
+
+    `inject` is strace's, such as "error=EIO"."""
     output, messages = broker.folder / "trace", broker.folder / "strace"
     command = [*TIED, "strace", "-f", "-y", "-o", output, "-p", str(broker.pid), f"--trace={calls}"]
+    if path:
+        command.append(f"--trace-path={path}")
     if inject:
         command.append(f"--inject={calls}:{inject}")
     with messages.open("w") as stderr:
