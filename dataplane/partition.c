@@ -184,6 +184,10 @@ int partition_append(struct operation *operation, uint8_t *batch, bool durable,
 {
     struct partition *partition = operation->partition;
     struct loop *loop = &partition->worker->loop;
+    /* The coordinators write little, and their clients' sessions depend on it. */
+    if (log_pushes_back(partition->log) &&
+        operation->requester != dataplane_control_index(partition->worker->dataplane))
+        return LOG_WAIT;
     durable |= upkeep_must_flush(partition, batch_record_count(batch));
     int result = log_append(partition->log, batch, durable, loop->wall_ms, appended);
     if (result != ERR_NONE)

@@ -60,6 +60,7 @@ void upkeep_plan(struct partition *partition)
 {
     plan_flush(partition);
     plan_checkpoint(partition);
+    dirty_gauge_refresh(&partition->worker->upkeep.gauge);
 }
 
 static void make_checkpoints(struct timer *timer)
@@ -148,6 +149,7 @@ static void start_round(struct worker *worker, struct round *round,
 void upkeep_start(struct worker *worker)
 {
     struct upkeep *upkeep = &worker->upkeep;
+    dirty_gauge_start(&upkeep->gauge, worker);
     list_init(&upkeep->unrecorded);
     upkeep->checkpoint_timer.expired = make_checkpoints;
     start_round(worker, &upkeep->retention, check_retention,

@@ -1,4 +1,5 @@
-/* What a worker does for its partitions by the clock: flushes, checkpoints, retention and compaction.
+/* What a worker does for its partitions by the clock: flushes, checkpoints, retention and
+ * compaction.
  *
  * It only asks. Each log decides whether anything is due, and helpers do the work.
  */
@@ -6,6 +7,7 @@
 
 #include "common/list.h"
 #include "common/timer.h"
+#include "dataplane/dirty_gauge.h"
 
 struct partition;
 struct topic_config;
@@ -24,6 +26,7 @@ struct upkeep {
     struct round compaction;
     int compactions;  /* under way */
     bool found_dirty; /* in this round */
+    struct dirty_gauge gauge;
 };
 
 /* A partition's places in the above. */

@@ -95,6 +95,7 @@ int worker_run(void *argument)
         .producer_bytes = share_of_worker_bytes(settings, SHARE_PRODUCERS),
         .producer_protection_ms = settings->producer_protection_ms,
         .reads = &worker->lanes[LANE_READS].executor,
+        .writes = &worker->lanes[LANE_WRITES].executor,
     });
     upkeep_start(worker);
     if (worker->dataplane->port)

@@ -26,6 +26,9 @@ struct log *log_new(const char *path, const struct log_config *config, struct er
     list_init(&log->removals);
     list_init(&log->transactions.open);
     list_init(&log->transactions.ending);
+    list_init(&log->unflushed.link);
+    list_init(&log->unrecorded_debt.link);
+    list_init(&log->backlog_link);
     return log;
 }
 
@@ -182,15 +185,17 @@ static void detach_if_idle(struct log *log)
 
 void log_detach(struct log *log, void (*detached)(void *context))
 {
-    require(log->host && !log->detached && log->queued == 0);
+    require(log->host && !log->detached && (log->queued == 0 || log->writing));
     log_cancel_compaction(log);
     log_hurry_removals(log);
     log->detached = detached;
+    log_backlog_settle(log);
     detach_if_idle(log);
 }
 
 void log_end_job(struct log *log, enum setback *setback)
 {
+    log_backlog_settle(log);
     if (!log->detached) {
         if (setback)
             *setback = SETBACK_TELLING;
@@ -221,6 +226,8 @@ void log_go_offline(struct log *log, const struct error *cause)
     dismiss_files(log);
     log_cancel_compaction(log);
     log_checkpoint_resume(log);
+    if (log->host)
+        log_backlog_settle(log);
 }
 
 void log_reconfigure(struct log *log, const struct log_config *config)

@@ -46,9 +46,8 @@ struct log_host_options {
      * forgotten, but none that wrote within the time, and else a new one is NOT_ENOUGH_REPLICAS. */
     size_t producer_bytes;
     int64_t producer_protection_ms;
-    struct executor *reads;       /* of what is not in the page cache; NULL to use `files` */
-    struct executor *writes;      /* while the disk lags; NULL to write inline even then */
-    const atomic_bool *disk_lags; /* with `writes`: set by whoever sees that before a write does */
+    struct executor *reads;  /* of what is not in the page cache; NULL to use `files` */
+    struct executor *writes; /* while the disk lags; NULL to write inline even then */
     /* By the journal's number, where its commits run, one at a time; NULL to use `flushes`. */
     struct executor *const *commits;
     /* Asks for a log_host_commit once the turn's writes are made; NULL to commit at once. */
@@ -63,6 +62,16 @@ void log_host_free(struct log_host *host);
 
 /* Hands each journal what the host's logs have for it, unless it is busy with the last. */
 void log_host_commit(struct log_host *host);
+
+/* What a host's logs may have between them; at first, anything. See storage/log_backlog.c. */
+struct log_limits {
+    uint64_t unflushed_bytes;
+    uint64_t unrecorded_bytes; /* by checkpoints */
+    bool writes_may_stall;     /* so helpers are to make them */
+};
+
+/* It may call any log's `changed`. */
+void log_host_set_limits(struct log_host *host, struct log_limits limits);
 
 enum { LOG_CODECS = 5 };
 
@@ -119,7 +128,8 @@ void log_discard(struct log *log);
 
 /* Gives the log to the calling thread, as the leader in `leader_epoch`. `changed` runs on that
  * thread whenever offsets have moved, a LOG_WAIT is worth repeating or the log has gone offline:
- * from log_write or from a job's end, and from no other call. It may call back into the log. */
+ * from a log_write, a log_detach or a job's end, perhaps another log's. It may call back into the
+ * log. */
 void log_attach(struct log *log, struct log_host *host, int32_t leader_epoch,
                 void (*changed)(void *context), void *context);
 
@@ -175,8 +185,8 @@ struct log_appended {
 };
 
 /* Checks a sound batch against its producer's sequence, stamps offset and epoch into it, and queues
- * it. The bytes must stay until `written` has passed them. `durable` asks for a flush, for the
- * first copy of a duplicate too. An error adds nothing. Each append that adds a batch must be
+ * it. The bytes must stay until the next log_write has returned. `durable` asks for a flush, for
+ * the first copy of a duplicate too. An error adds nothing. Each append that adds a batch must be
  * followed by a log_write, though the end of a job may write the queue sooner. */
 int log_append(struct log *log, uint8_t *batch, bool durable, int64_t now_ms,
                struct log_appended *appended);
@@ -186,8 +196,12 @@ int log_append(struct log *log, uint8_t *batch, bool durable, int64_t now_ms,
 enum kafka_error log_check_marker(const struct log *log, const struct marker *marker,
                                   int transaction_version);
 
+/* Whether producers should wait for the disk to catch up. `changed` follows when it has. */
+bool log_pushes_back(struct log *log);
+
 /* Writes what is queued with one pwritev, and starts the flush that was asked for unless one is
- * under way, whose end starts the next. */
+ * under way, whose end starts the next. While the disk lags, a helper writes a copy: `written` then
+ * moves later, and appends give LOG_WAIT until it has. */
 void log_write(struct log *log);
 
 /* Starts a flush of all that has been appended, now or after the write or flush under way. */

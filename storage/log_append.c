@@ -2,6 +2,8 @@
  * with one call. The queue only ever holds batches of the active segment. */
 #include "storage/log_private.h"
 
+#include <errno.h>
+
 #include "common/memory.h"
 
 enum { FIRST_QUEUE_CAPACITY = 4 };
@@ -37,6 +39,8 @@ int log_append(struct log *log, uint8_t *batch, bool durable, int64_t now_ms,
 {
     if (log->offline)
         return ERR_KAFKA_STORAGE_ERROR;
+    if (log->writing)
+        return LOG_WAIT;
     if (batch_size(batch) > log->config.segment_bytes)
         return ERR_RECORD_LIST_TOO_LARGE;
     if (batch_producer_id(batch) >= 0) {
@@ -57,6 +61,8 @@ int log_append(struct log *log, uint8_t *batch, bool durable, int64_t now_ms,
     enqueue(log, batch, batch_size(batch));
     segment_add(log->active, batch, log->config.index_interval_bytes, now_ms);
     log_note_boundary(log);
+    log_debt_add(&log->host->backlog.unflushed, &log->unflushed, batch_size(batch));
+    log_debt_add(&log->host->backlog.unrecorded, &log->unrecorded_debt, batch_size(batch));
     log_note_producer(log, batch, now_ms);
     log->offsets.next = batch_next_offset(batch);
     if (durable) {
@@ -70,9 +76,10 @@ int log_append(struct log *log, uint8_t *batch, bool durable, int64_t now_ms,
     return ERR_NONE;
 }
 
-__attribute__((cold, noinline)) static void fail_write(struct log *log)
+__attribute__((cold, noinline)) static void fail_write(struct log *log, int failure)
 {
     struct error error;
+    errno = failure;
     error_from_errno(&error, "cannot write to %s",
                      segment_path(log->path, &log->active->summary, SEGMENT_DATA).text);
     log_go_offline(log, &error);
@@ -97,29 +104,43 @@ static void pad_to_stride(struct log *log, uint32_t position)
         enqueue(log, zeros, padded_end - end);
 }
 
-void log_write_queue(struct log *log)
+void log_conclude_write(struct log *log, int failure)
 {
-    if (log->queued == 0)
-        return;
-    const struct segment *active = log->active;
-    uint64_t position = log->written_bytes - active->origin;
-    log_note_fresh(log, clock_coarse_ns());
-    pad_to_stride(log, position);
-    if (disk_write_many(active->file->fd, log->queue, log->queued, position) < 0) {
-        fail_write(log);
+    if (failure) {
+        fail_write(log, failure);
         return;
     }
     log->queued = 0;
     log->offsets.written = log->offsets.next;
-    log->written_bytes = segment_end(active);
+    log->written_bytes = segment_end(log->active);
     log_update_high_watermark(log);
+}
+
+void log_write_queue(struct log *log)
+{
+    if (log->queued == 0 || log->writing)
+        return;
+    const struct segment *active = log->active;
+    uint32_t position = log->written_bytes - active->origin;
+    uint64_t now_ns = clock_coarse_ns();
+    bool may_stall = log_write_may_stall(log, position, now_ns);
+    log_note_fresh(log, now_ns);
+    if (may_stall) {
+        log_write_on_helper(log, position);
+        return;
+    }
+    pad_to_stride(log, position);
+    bool failed = disk_write_many(active->file->fd, log->queue, log->queued, position) < 0;
+    log_conclude_write(log, failed ? errno : 0);
+    log_note_write_time(log, now_ns, clock_coarse_ns(), active->summary.bytes - position);
 }
 
 void log_write(struct log *log)
 {
-    if (log->queued == 0)
+    if (log->queued == 0 || log->writing)
         return;
     log_write_queue(log);
+    log_backlog_work_off(log->host);
     log_flush_to(log, log->flush_wanted);
     log->changed(log->context);
 }

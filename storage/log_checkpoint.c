@@ -21,6 +21,7 @@ struct log_snapshot {
     struct job job;
     struct log *log;
     int64_t offset;
+    uint64_t bytes; /* of the log, before that offset */
     struct checkpoint checkpoint;
     struct chore *chores;
     uint32_t chore_count;
@@ -50,6 +51,7 @@ static struct log_snapshot *take_snapshot(struct log *log)
     struct log_snapshot *snapshot = memory_new(struct log_snapshot);
     snapshot->log = log;
     snapshot->offset = log->offsets.next;
+    snapshot->bytes = log_next_bytes(log);
     snapshot->new_start = greatest(log->offsets.start, log->wanted_start);
     snapshot->chores = memory_zeroed(unarchived, sizeof *snapshot->chores);
     snapshot->checkpoint = (struct checkpoint){
@@ -125,6 +127,7 @@ static int conclude_snapshot(struct log_snapshot *snapshot, struct error *error)
     int result = failed || snapshot->start_failed ? -1 : 0;
     *error = snapshot->error;
     log->snapshot = NULL;
+    log->recorded_bytes = snapshot->bytes;
     log->unrecorded |= failed;
     log->has_checkpoint |= !failed;
     if (snapshot->start_failed)

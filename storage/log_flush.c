@@ -53,7 +53,9 @@ static void prepare_flush(struct log *log)
     flush->failure = 0;
     log->folder_unflushed = false;
     log->flushing_hold = log->hold;
-    log->hold = LOG_NO_MARK;
+    /* What a helper is still writing waits for the next. */
+    if (log->hold.offset < log->offsets.written)
+        log->hold = log->flush_wanted > log->offsets.written ? written_mark(log) : LOG_NO_MARK;
 }
 
 static int flush_files(const struct log_flush *flush, const char *folder)
@@ -143,9 +145,10 @@ static void begin_flush(struct log *log)
 
 static bool is_due(const struct log *log)
 {
-    return (log->flush_wanted > log->offsets.durable ||
-            log->in_place_wanted > log->flushed_offset) &&
-           !log->flushing && log->queued == 0 && !log->offline;
+    int64_t written = log->offsets.written;
+    return (least(log->flush_wanted, written) > log->offsets.durable ||
+            least(log->in_place_wanted, written) > log->flushed_offset) &&
+           !log->flushing && (log->queued == 0 || log->writing) && !log->offline;
 }
 
 static bool suits_journal(const struct log *log)

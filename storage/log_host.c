@@ -20,6 +20,7 @@ struct log_host *log_host_new(const struct log_host_options *options)
     host->options = *options;
     host->records = records_reader_new();
     list_init(&host->cache);
+    log_backlog_init(&host->backlog);
     list_init(&host->waiting_opens);
     return host;
 }

@@ -3,6 +3,8 @@
  *     log.c             life cycle, attaching, going offline
  *     log_host.c        the cache of open files
  *     log_append.c      appending and writing
+ *     log_lag.c         writing on a helper while the disk lags
+ *     log_backlog.c     write-back, and pushing back on producers
  *     log_space.c       preallocating and rolling
  *     log_flush.c       group commit and the high watermark
  *     log_journal.c     sharing a journal's flushes among a host's logs
@@ -29,6 +31,7 @@
 #include "storage/epochs.h"
 #include "storage/journal_member.h"
 #include "storage/log.h"
+#include "storage/log_backlog.h"
 #include "storage/producers.h"
 #include "storage/records.h"
 #include "storage/segment.h"
@@ -44,8 +47,11 @@ struct log_host {
     struct records_reader *records;
     struct log_limit complaints;
     struct producers_account producer_memory;
-    struct timers idle_logs;          /* by the last append of each one's idlest producer, in ms */
-    struct log_refusal *refusals;     /* NULL until the first */
+    struct timers idle_logs;      /* by the last append of each one's idlest producer, in ms */
+    struct log_refusal *refusals; /* NULL until the first */
+    struct log_backlog backlog;
+    uint64_t lags_until_ns;           /* 0 unless a write has stalled */
+    uint64_t writing_bytes;           /* by helpers */
     struct log_committer *committers; /* one for each journal */
 };
 
@@ -88,7 +94,8 @@ struct log_space {
     bool rolling; /* the next append goes into a new segment, however many tries that takes */
     bool scarce;  /* the last job failed, so none starts until an append needs it */
     enum setback setback;
-    int64_t roll_age_ms; /* segment_ms less this segment's jitter */
+    struct space_job *rolled; /* a roll that ends after the write that a helper is making */
+    int64_t roll_age_ms;      /* segment_ms less this segment's jitter */
     int64_t stepped_ms;
     uint64_t stepped_bytes;
 };
@@ -149,6 +156,8 @@ struct log {
     int32_t leader_epoch;
     bool offline;
     bool flushing;
+    bool writing; /* a helper has the queue */
+    struct log_debt unflushed, unrecorded_debt;
     struct log_fresh fresh[2]; /* the later first */
     uint64_t boundary_count;   /* ever put in `recent` for this segment */
     struct log_config config;
@@ -174,6 +183,8 @@ struct log {
     struct log_snapshot *snapshot; /* the checkpoint under way */
     int64_t recorded_offset;       /* by the last snapshot */
     bool unrecorded;               /* something other than that offset has changed since */
+    uint64_t recorded_bytes;       /* by the last snapshot that has ended, well or not */
+    struct list backlog_link;
     bool has_checkpoint;
     bool checkpoint_wanted; /* when the one under way has ended */
     int64_t wanted_start;   /* which the next snapshot makes durable */
@@ -228,6 +239,12 @@ static inline void log_note_boundary(struct log *log)
         .relative_offset = summary->next_offset - summary->base_offset, .position = summary->bytes};
 }
 
+/* The bytes of the log that precede its next offset. */
+static inline uint64_t log_next_bytes(const struct log *log)
+{
+    return log->active ? segment_end(log->active) : log->written_bytes;
+}
+
 static inline bool log_is_unflushed(const struct log *log, const struct segment *segment)
 {
     return !log->offline && segment->summary.bytes > 0 && segment_end(segment) > log->flushed_bytes;
@@ -258,10 +275,22 @@ int log_use_file(struct log *log, struct segment *segment);
 /* The write alone: no flush is started and nobody is told. */
 void log_write_queue(struct log *log);
 
+/* The queue has been written, or `failure` is an errno. */
+void log_conclude_write(struct log *log, int failure);
+
+/* log_lag.c */
+
+bool log_write_may_stall(const struct log *log, uint32_t position, uint64_t now_ns);
+void log_write_on_helper(struct log *log, uint32_t position);
+void log_note_write_time(struct log *log, uint64_t began_ns, uint64_t ended_ns, uint32_t bytes);
+
 /* log_space.c */
 
 /* ERR_NONE when the active segment is open and has allocated space for the batch. */
 int log_make_room(struct log *log, const uint8_t *batch, int64_t now_ms);
+
+/* Ends the roll, if any, that waited for a helper's write. */
+void log_resume_roll(struct log *log);
 
 /* Sets what depends on which segment is active. */
 void log_space_reset(struct log *log);

@@ -106,7 +106,6 @@ static void end_extension(struct job *base)
 static void switch_segment(struct log *log, const struct space_job *job)
 {
     bool seals = log->segment_count > 0;
-    log_write_queue(log);
     struct segment *segment = segment_new(segment_summary_empty(job->base_offset));
     segment->file = job->file;
     segment->allocated_bytes = job->allocated_bytes;
@@ -121,19 +120,32 @@ static void switch_segment(struct log *log, const struct space_job *job)
     }
 }
 
+void log_resume_roll(struct log *log)
+{
+    if (!log->space.rolled || log->writing)
+        return;
+    struct space_job *job = log->space.rolled;
+    log->space.rolled = NULL;
+    if (!job->failed)
+        switch_segment(log, job);
+    log_host_open_ended(log->host);
+    end_space_job(job);
+}
+
 static void end_roll(struct job *base)
 {
     struct space_job *job = container_of(base, struct space_job, open.job);
+    struct log *log = job->log;
     if (!job->failed)
-        switch_segment(job->log, job);
-    log_host_open_ended(job->log->host);
-    end_space_job(job);
+        log_write_queue(log);
+    log->space.rolled = job;
+    log_resume_roll(log);
 }
 
 static void adapt_step(struct log *log, int64_t now_ms)
 {
     struct log_space *space = &log->space;
-    uint64_t total_bytes = log->active ? segment_end(log->active) : log->written_bytes;
+    uint64_t total_bytes = log_next_bytes(log);
     uint64_t bytes = total_bytes - space->stepped_bytes;
     uint64_t elapsed_ms = greatest(now_ms - space->stepped_ms, (int64_t)1);
     uint64_t step = least(bytes * STEP_MS / elapsed_ms, bytes * STEP_GROWTH);

@@ -2,32 +2,23 @@
  * clock by which it is trusted. */
 #include <errno.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "storage/log_private.h"
 #include "storage/mapping_guard.h"
+#include "tests/unit/storage/coarse_clock.h"
 #include "tests/unit/storage/log_rig.h"
 
 enum { BATCH_BYTES = 32 * KIB, WINDOW_BATCHES = 16, BATCH_COUNT = 3 * WINDOW_BATCHES };
 
 static bool is_cold;
 static int residency_questions;
-static time_t seconds = 1000;
 
 int mincore(void *start, size_t length, unsigned char *pages)
 {
     (void)start;
     residency_questions++;
     memset(pages, !is_cold, (length - 1) / getpagesize() + 1);
-    return 0;
-}
-
-int clock_gettime(clockid_t clock, struct timespec *now)
-{
-    if (clock != CLOCK_MONOTONIC_COARSE)
-        return (int)syscall(SYS_clock_gettime, clock, now);
-    *now = (struct timespec){.tv_sec = seconds};
     return 0;
 }
 
@@ -44,7 +35,7 @@ static void fill(void)
 static void evict(void)
 {
     is_cold = true;
-    seconds += 2;
+    coarse_seconds += 2;
 }
 
 /* The count of batches, or else the result. */
@@ -73,7 +64,7 @@ RIG_TEST(the_hot_tail_asks_the_kernel_nothing_and_older_pages_only_now_and_then)
     residency_questions = 0;
     assert_int_equal(read_at_once(BATCH_COUNT - 2, 2), 2);
     assert_int_equal(residency_questions, 0);
-    seconds += 2;
+    coarse_seconds += 2;
     for (int offset = 0; offset < 4; offset++)
         assert_int_equal(read_at_once(offset, 1), 1);
     assert_int_equal(residency_questions, 1);
@@ -108,7 +99,7 @@ RIG_TEST(damage_ends_a_read_and_stays_an_error_once_its_pages_are_resident)
         evict();
         assert_int_equal(read_patiently(damaged - 3, 8), 3);
         is_cold = false;
-        seconds += 2;
+        coarse_seconds += 2;
         assert_int_equal(read_patiently(damaged, 8), ERR_KAFKA_STORAGE_ERROR);
         assert_int_equal(read_patiently(damaged + 1, 8), 8);
     }
