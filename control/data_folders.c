@@ -58,8 +58,9 @@ static char *mount_point_of(const char *path, const char *table_path)
     char *longest = g_strdup("");
     FILE *table = setmntent(table_path, "re");
     for (const struct mntent *entry; table && (entry = getmntent(table));) {
-        g_autofree char *point =
-            g_path_is_absolute(entry->mnt_dir) ? g_canonicalize_filename(entry->mnt_dir, NULL) : NULL;
+        g_autofree char *point = g_path_is_absolute(entry->mnt_dir)
+                                     ? g_canonicalize_filename(entry->mnt_dir, NULL)
+                                     : NULL;
         if (point && is_within(path, point) && strlen(point) > strlen(longest)) {
             g_free(longest);
             longest = g_steal_pointer(&point);
@@ -252,7 +253,8 @@ int data_folders_flush(const struct broker *broker, struct error *error)
 
 void data_folders_close(struct broker *broker)
 {
-    store_close(broker->store);
-    for (int i = 0; i < broker->settings->data_folder_count; i++)
+    if (broker->store)
+        store_close(broker->store);
+    for (int i = 0; i < broker->settings->data_folder_count && broker->folders[i]; i++)
         folder_close(broker->folders[i]);
 }

@@ -22,4 +22,5 @@ int data_folders_expect(const struct broker *broker, struct uuid id, const char 
 /* Calls folder_flush for each. */
 int data_folders_flush(const struct broker *broker, struct error *error);
 
+/* Also after an open that failed. */
 void data_folders_close(struct broker *broker);

@@ -5,6 +5,7 @@
 
 #include "common/logger.h"
 #include "tools/bench.h"
+#include "tools/repair.h"
 
 struct command {
     const char *name;
@@ -15,6 +16,7 @@ struct command {
 
 static const struct command COMMANDS[] = {
     {"bench", "Measure the throughput and latency of a Kafka-protocol broker", bench_main},
+    {"repair", "Check a stopped broker's data, and set aside what is damaged", repair_main},
 };
 
 static GOptionContext *context_with_commands(gboolean *version)

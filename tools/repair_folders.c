@@ -1,0 +1,117 @@
+/* The journals know partitions by topic id and leader epoch, so this reads the store as a start
+ * does. A damaged journal is replaced last: until then it keeps the broker from starting. */
+#include "tools/repair_folders.h"
+
+#include "common/parallel.h"
+#include "control/data_folders.h"
+#include "control/journals.h"
+
+static void add_partition(struct repair *repair, const struct topic_record *topic, int32_t index,
+                          int home)
+{
+    struct folder *const *folders = repair->broker.folders;
+    g_autofree char *path = folder_partition_path(folders[home], topic->name, index);
+    struct repair_partition *partition = &repair->partitions[repair->partition_count++];
+    *partition = (struct repair_partition){.path = arena_printf(&repair->arena, "%s", path),
+                                           .key = {topic->id, index, topic->leader_epoch},
+                                           .journals = repair->journals};
+    for (int i = 0; repair->journals[i]; i++)
+        if (journal_damage(repair->journals[i]) &&
+            (i == home || uuid_equal(folders[i]->id, topic->folder_ids[index])))
+            partition->end_is_unknown = true;
+}
+
+static void add_partitions(struct repair *repair, const struct topic_survey *survey)
+{
+    int count = 0;
+    for (int i = 0; i < survey->live_count; i++)
+        count += survey->live[i].partition_count;
+    repair->partitions = arena_array(&repair->arena, struct repair_partition, count);
+    for (int i = 0; i < survey->live_count; i++)
+        for (int32_t index = 0; index < survey->live[i].partition_count; index++)
+            add_partition(repair, &survey->live[i], index, survey->folders_of_live[i][index]);
+}
+
+static int scan_one(void *partitions, int item, struct error *error)
+{
+    return repair_scan((struct repair_partition *)partitions + item, error);
+}
+
+int repair_open(struct repair *repair, const char *const *folders, int count, struct error *error)
+{
+    *repair =
+        (struct repair){.settings = {.data_folders = folders,
+                                     .data_folder_count = count,
+                                     .node_id = FOLDER_ANY_NODE},
+                        .broker = {.settings = &repair->settings, .journal_options.salvage = true}};
+    if (count > SETTINGS_MAX_DATA_FOLDERS)
+        return error_set(error, "a broker has at most %d data folders", SETTINGS_MAX_DATA_FOLDERS);
+    for (int i = 0; i < count; i++)
+        if (!folder_has_identity(folders[i]))
+            return error_set(error, "%s is not a Millrace data folder; name those of log.dirs",
+                             folders[i]);
+    struct topic_survey survey;
+    if (data_folders_open(&repair->broker, error) < 0 ||
+        topic_survey_take(&survey, &repair->broker, &repair->arena, error) < 0 ||
+        journals_open(&repair->broker, &survey, error) < 0)
+        return -1;
+    for (int i = 0; i < count; i++)
+        repair->journals[i] = repair->broker.folders[i]->journal;
+    g_autoptr(GDateTime) now = g_date_time_new_now_utc();
+    repair->aside = g_date_time_format(now, REPAIR_ASIDE_NAME "/%Y%m%dT%H%M%S.%fZ");
+    add_partitions(repair, &survey);
+    return parallel_for(repair->partition_count, scan_one, repair->partitions, error);
+}
+
+bool repair_finds_damage(const struct repair *repair)
+{
+    for (int i = 0; repair->journals[i]; i++)
+        if (journal_damage(repair->journals[i]))
+            return true;
+    for (int i = 0; i < repair->partition_count; i++)
+        if (repair_is_needed(&repair->partitions[i]))
+            return true;
+    return false;
+}
+
+static int repair_partition(const struct repair *repair, const struct repair_partition *partition,
+                            struct error *error)
+{
+    g_autofree char *folder = g_path_get_dirname(partition->path);
+    g_autofree char *aside =
+        g_build_filename(folder, repair->aside, basename(partition->path), NULL);
+    return repair_apply(partition, aside, error);
+}
+
+static int replace_journal(const struct repair *repair, const struct folder *folder,
+                           struct error *error)
+{
+    g_autofree char *aside = g_build_filename(folder->path, repair->aside, NULL);
+    if (repair_move_aside(folder->path, JOURNAL_NAME, aside, error) < 0)
+        return -1;
+    return journal_start(folder->journal, error);
+}
+
+int repair_carry_out(struct repair *repair, struct error *error)
+{
+    for (int i = 0; i < repair->partition_count; i++)
+        if (repair_is_needed(&repair->partitions[i]) &&
+            repair_partition(repair, &repair->partitions[i], error) < 0)
+            return -1;
+    for (int i = 0; repair->journals[i]; i++)
+        if (journal_damage(repair->journals[i]) &&
+            replace_journal(repair, repair->broker.folders[i], error) < 0)
+            return -1;
+    return 0;
+}
+
+void repair_close(struct repair *repair)
+{
+    for (int i = 0; i < repair->partition_count; i++)
+        repair_release(&repair->partitions[i]);
+    if (repair->journals[0])
+        journals_abandon(&repair->broker);
+    data_folders_close(&repair->broker);
+    g_free(repair->aside);
+    arena_release(&repair->arena);
+}
