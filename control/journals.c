@@ -14,6 +14,29 @@ static bool has_served(const struct folder *folder, const struct topic_survey *s
     return false;
 }
 
+bool journals_lack(const struct broker *broker, struct uuid folder_id, const char *path)
+{
+    for (int i = 0; i < broker->settings->data_folder_count; i++)
+        if (uuid_equal(broker->folders[i]->id, folder_id))
+            return false;
+    return journal_may_be_needed(path);
+}
+
+static int check_moves(const struct broker *broker, const struct topic_record *topic,
+                       const int *homes, struct error *error)
+{
+    for (int32_t i = 0; i < topic->partition_count; i++) {
+        g_autofree char *path = folder_partition_path(broker->folders[homes[i]], topic->name, i);
+        if (journals_lack(broker, topic->folder_ids[i], path))
+            return error_set(error,
+                             "%s was moved here after an unclean stop, and the journal of its old "
+                             "data folder may have acknowledged records of it; put that folder in "
+                             "log.dirs for one more start, or run \"millrace repair\"",
+                             path);
+    }
+    return 0;
+}
+
 struct opening {
     const struct broker *broker;
     const struct topic_survey *survey;
@@ -33,6 +56,9 @@ static int open_one(void *context, int item, struct error *error)
 int journals_open(const struct broker *broker, const struct topic_survey *survey,
                   struct error *error)
 {
+    for (int i = 0; i < survey->live_count && !broker->journal_options.salvage; i++)
+        if (check_moves(broker, &survey->live[i], survey->folders_of_live[i], error) < 0)
+            return -1;
     struct opening opening = {broker, survey};
     if (parallel_for(broker->settings->data_folder_count, open_one, &opening, error) == 0)
         return 0;

@@ -56,8 +56,8 @@ struct journal *journal_open(const char *folder, const struct journal_options *o
                              struct error *error);
 
 /* Writes what the journal has for a log, of `key`'s generation or a later one, into the segments in
- * `path`, and flushes them. Raises `acknowledged` to the offset below which the log must be whole.
- * Threads may call it side by side for different logs. */
+ * `path`; it is log_recover that flushes them. Raises `acknowledged` to the offset below which the
+ * log must be whole. Threads may call it side by side for different logs. */
 int journal_replay(const struct journal *journal, struct journal_key key, const char *path,
                    int64_t *acknowledged, struct error *error);
 
@@ -66,6 +66,10 @@ void journal_visit(const struct journal *journal, struct journal_key key,
                    void (*visit)(void *context, int64_t segment_offset, uint32_t position,
                                  const uint8_t *bytes, uint32_t length),
                    void *context, int64_t *acknowledged);
+
+/* Whether the log in `path` was written to and not closed, so that a journal may have records that
+ * it lacks. It goes by the unused end of the last segment, which closing trims. */
+bool journal_may_be_needed(const char *path);
 
 /* What `salvage` has passed over, or NULL. */
 const char *journal_damage(const struct journal *journal);

@@ -9,7 +9,7 @@
 
 #include <errno.h>
 
-#include "storage/segment.h"
+#include "storage/log_files.h"
 
 /* Writes pieces of one segment, with one call for each run of neighbours. */
 static int write_pieces(int fd, const struct journal_piece *pieces, guint count)
@@ -35,7 +35,8 @@ static int restore_segment(const char *folder, const struct journal_piece *piece
     int fd = disk_open(path.text, DISK_EXISTING);
     if (fd < 0)
         return errno == ENOENT ? 0 : error_from_errno(error, "cannot open %s", path.text);
-    bool failed = write_pieces(fd, pieces, count) < 0 || disk_flush(fd) < 0;
+    disk_forget_unwritten(fd);
+    bool failed = write_pieces(fd, pieces, count) < 0;
     disk_close(fd);
     return failed ? error_from_errno(error, "cannot replay the journal into %s", path.text) : 0;
 }
@@ -76,4 +77,30 @@ void journal_visit(const struct journal *journal, struct journal_key key,
     for (guint i = 0; i < count; i++)
         visit(context, pieces[i].segment_offset, pieces[i].position, pieces[i].bytes,
               pieces[i].length);
+}
+
+static bool is_recorded(const struct found_file *file, const struct checkpoint *checkpoint)
+{
+    if (file->bytes == 0 || file->name.generation > 0)
+        return true;
+    if (checkpoint->segment_count == 0)
+        return false;
+    const struct segment_summary *last = &checkpoint->segments[checkpoint->segment_count - 1];
+    return last->base_offset == file->name.base_offset && last->bytes == file->bytes;
+}
+
+/* What cannot be read is left for recovery to report. */
+bool journal_may_be_needed(const char *path)
+{
+    struct checkpoint checkpoint;
+    struct log_files files;
+    struct error error;
+    checkpoint_load(&checkpoint, path, &error);
+    bool needed =
+        log_files_list(&files, path, &checkpoint, &error) == 0 && files.segments->len > 0 &&
+        !is_recorded(&g_array_index(files.segments, struct found_file, files.segments->len - 1),
+                     &checkpoint);
+    log_files_release(&files);
+    checkpoint_release(&checkpoint);
+    return needed;
 }
