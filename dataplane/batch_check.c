@@ -12,6 +12,15 @@ enum {
     MOST_CHECKS_AT_HELPERS = 32,
 };
 
+struct slow_check {
+    struct job job;
+    struct batch_check *check;
+    uint8_t *batch;
+    uint32_t length;
+    struct records_rules rules;
+    struct records_verdict verdict;
+};
+
 static uint64_t what_is_left(uint64_t limit, uint64_t used)
 {
     return limit - least(used, limit);
@@ -31,21 +40,20 @@ static uint64_t allowance(struct connection *connection, uint32_t length)
 
 static void run_at_helper(struct job *job)
 {
-    struct batch_check *check = container_of(job, struct batch_check, job);
+    struct slow_check *slow = container_of(job, struct slow_check, job);
     struct records_reader *reader = records_reader_new();
-    check->verdict = records_check(reader, check->batch, check->length, &check->rules);
+    slow->verdict = records_check(reader, slow->batch, slow->length, &slow->rules);
     records_reader_free(reader);
 }
 
 static void come_back(struct job *job)
 {
-    struct batch_check *check = container_of(job, struct batch_check, job);
+    struct batch_check *check = container_of(job, struct slow_check, job)->check;
     struct request *request = check->request;
     request->worker->inflation.checks_at_helpers--;
     request->holds_back_others = false;
     connection_reconsider(request->connection);
     request->connection->turn_bytes = 0;
-    check->is_finished = true;
     check->resume(check);
 }
 
@@ -53,13 +61,15 @@ static void hand_to_helper(struct batch_check *check, uint8_t *batch, uint32_t l
                            const struct records_rules *rules)
 {
     struct worker *worker = check->request->worker;
-    check->job = (struct job){.run = run_at_helper, .done = come_back};
-    check->batch = batch;
-    check->length = length;
-    check->rules = *rules;
+    check->slow = arena_array(&check->request->arena, struct slow_check, 1);
+    *check->slow = (struct slow_check){.job = {.run = run_at_helper, .done = come_back},
+                                       .check = check,
+                                       .batch = batch,
+                                       .length = length,
+                                       .rules = *rules};
     check->request->holds_back_others = true;
     worker->inflation.checks_at_helpers++;
-    job_submit(&worker->lanes[LANE_CHECKS].executor, &check->job);
+    job_submit(&worker->lanes[LANE_CHECKS].executor, &check->slow->job);
 }
 
 bool batch_check(struct batch_check *check, uint8_t *batch, uint32_t length,
@@ -67,10 +77,10 @@ bool batch_check(struct batch_check *check, uint8_t *batch, uint32_t length,
 {
     struct connection *connection = check->request->connection;
     struct worker *worker = connection->worker;
-    if (check->is_finished) {
-        check->is_finished = false;
-        rules->inflate_bytes_left = check->rules.inflate_bytes_left;
-        *verdict = check->verdict;
+    if (check->slow) {
+        rules->inflate_bytes_left = check->slow->rules.inflate_bytes_left;
+        *verdict = check->slow->verdict;
+        check->slow = NULL;
         return true;
     }
 

@@ -9,17 +9,10 @@
 #include "dataplane/request.h"
 #include "storage/records.h"
 
-/* Set the first two fields and `is_finished`. */
 struct batch_check {
     struct request *request;
     void (*resume)(struct batch_check *check);
-    bool is_finished;
-
-    struct job job;
-    uint8_t *batch;
-    uint32_t length;
-    struct records_rules rules;
-    struct records_verdict verdict;
+    struct slow_check *slow; /* NULL unless a call waits to be repeated */
 };
 
 /* records_check, on the request's worker. False when there is no verdict yet: repeat the call from

@@ -5,7 +5,7 @@
 #include "common/wire/produce.h"
 
 #include "common/memory.h"
-#include "dataplane/connection.h"
+#include "dataplane/batch_check.h"
 #include "dataplane/data_apis.h"
 #include "dataplane/verification.h"
 #include "storage/records.h"
@@ -26,6 +26,8 @@ struct produce {
     struct request *request;
     struct produce_response response;
     struct records_rules rules;
+    struct batch_check check;
+    int32_t next_topic, next_partition;
     int16_t acks;
     int unanswered;
     uint64_t bytes_to_rewrite;
@@ -249,7 +251,7 @@ static void explain(struct request *request, struct produce_response_partition *
     answer->record_errors = (struct produce_response_record_error_array){record, 1};
 }
 
-/* Sends the batch to its owner, or says why not. */
+/* Sends the batch to its owner, or says why not, unless its check has to wait. */
 static enum kafka_error produce_partition(struct produce *produce, struct topic_match match,
                                           const struct produce_request_partition *asked,
                                           struct produce_response_partition *answer)
@@ -273,8 +275,9 @@ static enum kafka_error produce_partition(struct produce *produce, struct topic_
     /* The frame is ours to write in. */
     uint8_t *batch = (uint8_t *)asked->records.data;
     uint64_t inflate_bytes_left = produce->rules.inflate_bytes_left;
-    struct records_verdict verdict = records_check(request->worker->records_reader, batch,
-                                                   asked->records.length, &produce->rules);
+    struct records_verdict verdict;
+    if (!batch_check(&produce->check, batch, asked->records.length, &produce->rules, &verdict))
+        return ERR_NONE;
     if (verdict.error != ERR_NONE) {
         explain(request, answer, verdict);
         return verdict.error;
@@ -319,7 +322,8 @@ static void take_rules(struct records_rules *rules, const struct topic_config *c
     rules->timestamp_after_max_ms = config->timestamp_after_max_ms;
 }
 
-static void produce_topic(struct produce *produce, const struct produce_request_topic *asked,
+/* False when it has stopped at a check that waits. */
+static bool produce_topic(struct produce *produce, const struct produce_request_topic *asked,
                           struct produce_response_topic *answer)
 {
     struct request *request = produce->request;
@@ -329,12 +333,13 @@ static void produce_topic(struct produce *produce, const struct produce_request_
         take_rules(&produce->rules, &match.topic->config);
 
     int32_t count = asked->partitions.count;
-    *answer = (struct produce_response_topic){
-        .name = request_keep_name(request, match, asked->name),
-        .topic_id = asked->topic_id,
-        .partitions = {arena_array(&request->arena, struct produce_response_partition, count),
-                       count}};
-    for (int32_t i = 0; i < count; i++) {
+    if (!produce->check.slow)
+        *answer = (struct produce_response_topic){
+            .name = request_keep_name(request, match, asked->name),
+            .topic_id = asked->topic_id,
+            .partitions = {arena_array(&request->arena, struct produce_response_partition, count),
+                           count}};
+    for (int32_t i = produce->next_partition; i < count; i++) {
         struct produce_response_partition *partition = &answer->partitions.items[i];
         *partition = produce_response_partition_defaults();
         partition->index = asked->partitions.items[i].index;
@@ -342,7 +347,23 @@ static void produce_topic(struct produce *produce, const struct produce_request_
             produce_partition(produce, match, &asked->partitions.items[i], partition);
         if (error != ERR_NONE)
             fail(produce, partition, error);
+        if (produce->check.slow) {
+            produce->next_partition = i;
+            return false;
+        }
     }
+    produce->next_partition = 0;
+    return true;
+}
+
+static void produce_topics(struct batch_check *check)
+{
+    struct produce *produce = container_of(check, struct produce, check);
+    const struct produce_request *body = produce->request->body;
+    for (int32_t i = produce->next_topic; i < body->topics.count; produce->next_topic = ++i)
+        if (!produce_topic(produce, &body->topics.items[i], &produce->response.topics.items[i]))
+            return;
+    count_answer(produce);
 }
 
 /* A request's transactional batches are those of one producer, whose transactional id it names. */
@@ -384,13 +405,10 @@ void produce_handle(struct request *request)
         .rules = {.allows_zstd = request->header.version >= FIRST_VERSION_WITH_ZSTD,
                   .now_ms = request->worker->loop.wall_ms,
                   .inflate_bytes_left = RECORDS_MAX_INFLATED_BYTES},
+        .check = {.request = request, .resume = produce_topics},
         .acks = body->acks,
         .refusal = check_transactional_batches(body),
         .unanswered = 1, /* until every partition has been asked */
     };
-    for (int32_t i = 0; i < count; i++)
-        produce_topic(produce, &body->topics.items[i], &produce->response.topics.items[i]);
-    request->connection->turn_bytes +=
-        RECORDS_MAX_INFLATED_BYTES - produce->rules.inflate_bytes_left;
-    count_answer(produce);
+    produce_topics(&produce->check);
 }

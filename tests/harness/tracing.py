@@ -47,12 +47,13 @@ class Trace:
 
 
 @contextmanager
-def traced(broker, calls, inject=None, path=None):
+def traced(broker, calls, inject=None, path=None, thread=None):
     """Traces the named calls inside the block, on every file or on `path` alone.
 
     `inject` is strace's, such as "error=EIO"."""
     output, messages = broker.folder / "trace", broker.folder / "strace"
-    command = [*TIED, "strace", "-f", "-y", "-o", output, "-p", str(broker.pid), f"--trace={calls}"]
+    whom = ["-p", str(thread)] if thread else ["-f", "-p", str(broker.pid)]
+    command = [*TIED, "strace", "-y", "-o", output, *whom, f"--trace={calls}"]
     if path:
         command.append(f"--trace-path={path}")
     if inject:
@@ -71,3 +72,12 @@ def traced(broker, calls, inject=None, path=None):
 def flushes_held(broker):
     """No flush ends inside the block."""
     return traced(broker, FLUSHES, HOLD)
+
+
+@contextmanager
+def helper_held(broker, name):
+    """The one helper of that name, which is idle, takes no job inside the block."""
+    [thread] = [id for id, each in threads(broker).items() if each == name]
+    with traced(broker, "futex", HOLD, thread=thread) as trace:
+        wait_until(lambda: "futex(" in trace.text, f"{name} to be held")
+        yield

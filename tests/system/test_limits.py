@@ -1,15 +1,19 @@
 """What one client can make the broker hold, and what the others feel of it."""
 
 import contextlib
+import functools
+import select
+import struct
 
 import pytest
 from harness.apis import ApiVersions, Fetch
-from harness.batches import batch, values_in
-from harness.calls import Topic, delete_topics, fetch, produce
-from harness.client import succeeded
+from harness.batches import CODECS, Record, batch, encode_record, values_in
+from harness.calls import Topic, create_topic, delete_topics, fetch, produce
+from harness.client import frame, succeeded
 from harness.errors import Error
-from harness.probes import open_files
-from harness.waiting import wait_until
+from harness.probes import cpu_seconds, open_files
+from harness.tracing import helper_held
+from harness.waiting import PATIENCE_S, wait_until
 
 MIB = 1 << 20
 LITTLE_MEMORY = {"memory.limit.bytes": 16 * MIB, "socket.request.max.bytes": 8 * MIB}
@@ -121,3 +125,62 @@ def test_producers_leave_room_on_the_disk_to_delete_their_topic(own_broker):
     succeeded(client.call(delete_topics(partition.topic.name)).topic)
     [partition] = client.create_topic()
     wait_until(lambda: not client.produce(partition, batch(bytes(MIB - 1000))).error, "room")
+
+
+@pytest.mark.only("sockets", "one")
+def test_requests_with_too_many_items_or_partitions_are_refused(own_broker):
+    client = own_broker.start(LITTLE_MEMORY)
+    [partition] = client.create_topic()
+    too_wide = create_topic("wide", partition_count=10_001)
+    assert client.call(too_wide).topic.error == Error.POLICY_VIOLATION
+
+    # By hand, since the harness takes seconds to encode so many.
+    no_topics = struct.pack(">hhih", 3, 1, 1, -1)
+    metadata = no_topics + (1_000_001).to_bytes(4) + bytes(2) * 1_000_001
+    one_topic = struct.pack(">hhihiih", 2, 1, 1, -1, -1, 1, 0)
+    list_offsets = one_topic + (100_001).to_bytes(4) + bytes(12) * 100_001
+    for body, reason in ((metadata, "1000000 elements"), (list_offsets, "more partitions")):
+        greedy = own_broker.connect()
+        greedy.socket.sendall(frame(body))
+        assert greedy.is_hung_up()
+        assert reason in own_broker.log
+    client.append(partition, batch(b"still served"))
+
+
+@functools.cache
+def inflating(mebibytes):
+    """A batch of a few kilobytes, of zstd frames that each hold one record."""
+    records = [Record(bytes(16 * MIB - 100))] * (mebibytes // 16)
+    frames = (CODECS["zstd"].compress(encode_record(each, at)) for at, each in enumerate(records))
+    return batch(*[b""] * len(records), codec="zstd", payload=b"".join(frames))
+
+
+@pytest.mark.only("sockets", "one")
+def test_a_request_may_inflate_to_512_mib_and_a_helper_does_that(own_broker):
+    client = own_broker.start(LITTLE_MEMORY)
+    first, second = client.create_topic(2)
+    small, large = batch(b"x", codec="zstd"), inflating(256)
+    other = client.create_topic(3)
+    client.send(
+        produce({first: small, second: large, other[0]: small, other[1]: large, other[2]: large}),
+        produce({second: small, other[1]: small}),
+    )
+    greedy, next_one = (reply.all_partitions for reply in client.receive_all())
+    assert [each.error for each in greedy] == [Error.NONE] * 4 + [Error.MESSAGE_TOO_LARGE]
+    assert [each.base_offset for each in next_one] == [16, 16]
+    assert cpu_seconds(own_broker, "helper-check") > 0
+
+
+@pytest.mark.only("sockets", "one")
+def test_batches_that_inflate_greatly_keep_no_other_write_waiting(own_broker):
+    client = own_broker.start(LITTLE_MEMORY)
+    [partition] = client.create_topic()
+    crowd = [own_broker.connect() for _ in range(33)]
+    with helper_held(own_broker, "helper-check"):
+        for each in crowd:
+            each.send(produce({partition: inflating(32)}))
+        [[refused], _, _] = select.select([each.socket for each in crowd], [], [], PATIENCE_S)
+        assert client.append(partition, batch(b"x" * 1000, codec="zstd")) == [0]
+    errors = {each.socket: each.receive().partition.error for each in crowd}
+    assert errors.pop(refused) == Error.REQUEST_TIMED_OUT
+    assert set(errors.values()) == {Error.NONE}
