@@ -161,9 +161,7 @@ static struct log_lookup *start_lookup(struct log *log, struct log_read read,
     lookup->read = read;
     lookup->range = range;
     lookup->search = log_plan_abort_search(log, range);
-    const struct log_host_options *options = &log->host->options;
-    log->jobs++;
-    job_submit(options->reads ? options->reads : options->files, &lookup->job);
+    log_submit_read(log, &lookup->job);
     return lookup;
 }
 

@@ -1,7 +1,7 @@
 /* Tests of idempotent appends and of the table of producers. */
 #include "tests/unit/storage/log_rig.h"
 
-#include "storage/producers.h"
+#include "storage/log_private.h"
 
 static struct log_appended appended;
 
@@ -132,6 +132,142 @@ RIG_TEST(the_table_is_compact_and_shrinks_as_producers_expire)
     producers_release(&producers);
 }
 
+/* A producer's time is when it was last used, or 0 if it is unknown. */
+static void expect_table(const struct producers *producers, const int64_t *times, int id_count)
+{
+    uint32_t count = 0;
+    for (int id = 0; id < id_count; id++)
+        count += times[id] > 0;
+    assert_int_equal(producers->count, count);
+    for (uint32_t i = 0; i < count; i++)
+        assert_int_equal(producers_at(producers, i)->last_append_ms,
+                         times[producers_at(producers, i)->id]);
+}
+
+RIG_TEST(the_table_keeps_its_order_and_a_snapshot_never_changes)
+{
+    enum { IDS = 500, STEPS = 40 * 1000, TIDE_STEPS = 4000, BUSY_ID = 7 };
+    g_autoptr(GRand) dice = g_rand_new_with_seed(1);
+    struct producers_account account = {};
+    struct producers producers = {}, snapshot = {};
+    int64_t times[IDS] = {}, times_then[IDS] = {};
+    producers_charge_to(&producers, &account);
+    for (int step = 1; step <= STEPS; step++) {
+        int id = g_rand_int_range(dice, 0, IDS), idlest = -1;
+        assert_int_equal(producers_find(&producers, id) != NULL, times[id] > 0);
+        if (g_rand_int_range(dice, 0, 10) < (step / TIDE_STEPS % 2 ? 4 : 9)) {
+            times[id] = producers_use(&producers, id, id == BUSY_ID)->last_append_ms = step;
+        } else if (producers_idlest(&producers)) {
+            for (id = 0; id < IDS; id++)
+                if (id != BUSY_ID && times[id] > 0 && (idlest < 0 || times[id] < times[idlest]))
+                    idlest = id;
+            assert_int_equal(producers_idlest(&producers)->id, idlest);
+            producers_forget_idlest(&producers);
+            times[idlest] = 0;
+        }
+        if (g_rand_int_range(dice, 0, 200) == 0) {
+            expect_table(&producers, times, IDS);
+            expect_table(&snapshot, times_then, IDS);
+            producers_release(&snapshot);
+            assert_int_equal(account.snapshot_bytes, 0);
+            snapshot = producers_snapshot(&producers);
+            memcpy(times_then, times, sizeof times);
+        }
+        assert_true(account.bytes >= producers.count * sizeof(struct producer));
+    }
+    producers_release(&snapshot);
+    producers_charge_to(&producers, NULL);
+    assert_int_equal(account.bytes, 0);
+    producers_release(&producers);
+}
+
+enum { BUDGET_BYTES = 128 * KIB, PROTECTION_MS = 10 * 1000 };
+
+/* Adds producers, one a millisecond, until one is refused. Returns its id. */
+static int64_t fill_the_budget(int64_t id)
+{
+    rig.host->options.producer_bytes = BUDGET_BYTES;
+    rig.host->options.producer_protection_ms = PROTECTION_MS;
+    int result;
+    for (;; id++, rig.now_ms++) {
+        CAPTURING(result = send_batch(id, 0, 0, 1));
+        assert_true(rig.host->producer_memory.bytes <= BUDGET_BYTES);
+        if (result != ERR_NONE)
+            break;
+    }
+    assert_int_equal(result, ERR_NOT_ENOUGH_REPLICAS);
+    return id;
+}
+
+static bool is_known(int64_t id)
+{
+    return producers_find(&rig.log->producers, id);
+}
+
+RIG_TEST(a_full_budget_forgets_the_longest_idle_but_none_that_may_retry_or_is_in_a_transaction)
+{
+    rig.config.segment_bytes = MIB;
+    rig_create();
+    rig_append(rig_batch_from((struct batch_producer){0, 0, 0, BATCH_TRANSACTIONAL}, 1), false);
+    int64_t refused = fill_the_budget(1);
+    expect_duplicate(1, 0, 1, 1);
+    expect_new(1, 0, 1, 1);
+    rig_close();
+    rig_open();
+
+    rig.now_ms += PROTECTION_MS - refused / 2;
+    for (int i = 0; i < PRODUCERS_IN_A_PAGE; i++)
+        expect_new(refused + i, 0, 0, 1);
+    assert_true(is_known(0) && is_known(1) && is_known(refused - 1));
+    assert_false(is_known(2));
+    rig.now_ms += rig.config.producer_expiry_ms;
+    rig_checkpoint();
+    assert_true(is_known(0) && rig.log->producers.count == 1);
+}
+
+RIG_TEST(the_idle_producers_of_one_log_make_room_for_those_of_another)
+{
+    rig.config.segment_bytes = MIB;
+    rig_create();
+    int64_t refused = fill_the_budget(0);
+    struct log *first = rig.log;
+    rig_attach(log_create(disk_path(rig.root, "topic-1").text, &rig.config, &rig.error));
+    rig.now_ms += PROTECTION_MS;
+    assert_true(fill_the_budget(0) > refused / 2);
+    assert_int_equal(first->producers.count, 0);
+    rig_close();
+    rig.log = first;
+}
+
+RIG_TEST(no_batch_of_a_new_producer_gets_ahead_of_one_that_was_refused)
+{
+    rig.config.segment_bytes = MIB;
+    rig_create();
+    int64_t refused = fill_the_budget(0);
+    assert_int_equal(send_batch(refused, 0, 1, 1), ERR_NOT_ENOUGH_REPLICAS);
+    rig.now_ms += PROTECTION_MS;
+    assert_int_equal(send_batch(refused, 0, 2, 1), ERR_OUT_OF_ORDER_SEQUENCE_NUMBER);
+    for (int sequence = 0; sequence < 3; sequence++)
+        expect_new(refused, 0, sequence, 1);
+}
+
+RIG_TEST(appends_wait_for_a_checkpoint_rather_than_copy_too_many_of_its_pages)
+{
+    rig.config.segment_bytes = MIB;
+    rig_create();
+    int64_t refused = fill_the_budget(0), id = 0;
+    rig_finish(NULL);
+    log_checkpoint(rig.log, rig.now_ms);
+    for (; !log_must_await_snapshot(rig.log); id += PRODUCERS_IN_A_PAGE)
+        expect_new(id, 0, 1, 1);
+    assert_true(id < refused);
+    uint8_t *batch = rig_batch_from((struct batch_producer){id, 0, 1, 0}, 1);
+    assert_int_equal(log_append(rig.log, batch, false, rig.now_ms, &appended), LOG_WAIT);
+    rig_finish(NULL);
+    assert_int_equal(rig.host->producer_memory.snapshot_bytes, 0);
+    expect_new(id, 0, 1, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -142,6 +278,12 @@ int main(void)
         rig_test(a_producer_expires_by_the_brokers_clock_and_stays_forgotten),
         rig_test(a_checkpoint_knows_nothing_of_batches_that_came_after_it_began),
         rig_test(the_table_is_compact_and_shrinks_as_producers_expire),
+        rig_test(the_table_keeps_its_order_and_a_snapshot_never_changes),
+        rig_test(
+            a_full_budget_forgets_the_longest_idle_but_none_that_may_retry_or_is_in_a_transaction),
+        rig_test(the_idle_producers_of_one_log_make_room_for_those_of_another),
+        rig_test(no_batch_of_a_new_producer_gets_ahead_of_one_that_was_refused),
+        rig_test(appends_wait_for_a_checkpoint_rather_than_copy_too_many_of_its_pages),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
