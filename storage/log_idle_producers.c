@@ -11,7 +11,7 @@
 enum { SNAPSHOT_DIVISOR = 4 };
 
 /* These bound the time of one call. */
-enum { MOST_EXPIRED_AT_ONCE = 32 * 1024, MOST_ROUNDS_OF_EVICTION = 1024 };
+enum { MOST_EXPIRED_AT_ONCE = 32 * 1024, MOST_EVICTED_AT_ONCE = 256 };
 
 /* A new refusal takes the place of any other with its hash. */
 enum { REFUSAL_BITS = 15, REFUSAL_MS = 60 * 1000 };
@@ -32,19 +32,20 @@ void log_watch_idlest(struct log *log)
 }
 
 /* The timer is not moved when its producer writes again, so it may be early. */
-static void evict_idlest(struct timer *timer)
+static bool evict_idlest(struct log *log)
 {
-    struct log *log = container_of(timer, struct log, idlest);
     const struct producer *idlest = producers_idlest(&log->producers);
-    if (idlest && idlest->last_append_ms <= (int64_t)timer->deadline_ns)
+    bool is_due = idlest && idlest->last_append_ms <= (int64_t)log->idlest.deadline_ns;
+    timer_stop(&log->host->idle_logs, &log->idlest);
+    if (is_due)
         producers_forget_idlest(&log->producers);
     log_watch_idlest(log);
+    return is_due;
 }
 
 void log_attach_producers(struct log *log)
 {
     producers_charge_to(&log->producers, &log->host->producer_memory);
-    log->idlest.expired = evict_idlest;
     log_watch_idlest(log);
 }
 
@@ -68,22 +69,24 @@ bool log_must_await_snapshot(const struct log *log)
     return limit > 0 && log->host->producer_memory.snapshot_bytes >= limit / SNAPSHOT_DIVISOR;
 }
 
+/* Memory comes back a page at a time, so it is enough to have forgotten many for the one that
+ * comes.
+ */
 static bool make_room(struct log *log, int64_t now_ms)
 {
     struct log_host *host = log->host;
     int64_t protected_ms =
         least(host->options.producer_protection_ms, log->config.producer_expiry_ms);
-    for (int round = 0; round < MOST_ROUNDS_OF_EVICTION && log_producers_are_full(log); round++) {
+    for (int count = 0; count < MOST_EVICTED_AT_ONCE && log_producers_are_full(log);) {
         uint64_t idlest_ms = timers_next_ns(&host->idle_logs);
         if (idlest_ms == NEVER_NS || now_ms - (int64_t)idlest_ms < protected_ms)
             return false;
         struct log *idlest = container_of(timers_first(&host->idle_logs), struct log, idlest);
         if (log_must_await_snapshot(idlest))
             return false;
-        timer_stop(&host->idle_logs, &idlest->idlest);
-        evict_idlest(&idlest->idlest);
+        count += evict_idlest(idlest);
     }
-    return !log_producers_are_full(log);
+    return true;
 }
 
 static struct log_refusal *refusal_place(const struct log *log, const uint8_t *batch)

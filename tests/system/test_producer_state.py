@@ -6,13 +6,14 @@ from harness import calls
 from harness.batches import batch
 from harness.client import Producer, succeeded
 from harness.errors import Error
-from harness.probes import heap_bytes
 from harness.tracing import flushes_held
-from harness.transactions import committed_values, new_transactional
+from harness.transaction_apis import DescribeProducers
+from harness.transactions import by_topic, committed_values, new_transactional
 
 pytestmark = pytest.mark.only("sockets", "many")
 SETTINGS = {"transaction.state.log.num.partitions": 1}
 MIB = 1 << 20
+PRODUCER_BYTES = 136
 TIGHT = SETTINGS | {"memory.limit.bytes": 32 * MIB, "socket.request.max.bytes": MIB}
 
 
@@ -107,17 +108,14 @@ def test_when_memory_is_full_new_producers_wait_and_no_retry_is_stored_twice(own
     assert len(set(offsets_of(client, partition))) == 1
 
 
-@pytest.mark.unsanitized("it measures memory")
-def test_short_lived_producers_stay_within_the_budget(own_broker):
+def test_short_lived_producers_take_one_anothers_place(own_broker):
     client = own_broker.start(TIGHT | {"producer.id.protection.ms": 0})
-    topic = client.create_topic(100)
-
-    def heap_bytes_after(ids):
-        for id in ids:
-            client.call(calls.produce(dict.fromkeys(topic, Producer(id).batch(b"x")), acks=1))
-        return heap_bytes(own_broker)
-
-    before = heap_bytes_after(range(100))
-    # The partitions would take 17 MiB to remember them all.
-    assert heap_bytes_after(range(100, 1200)) - before < 8 * MIB
-    assert {client.end_offset(each) for each in topic} == {1200}
+    topic, ids = client.create_topic(100), range(400)
+    written = list(topic)[:: own_broker.worker_count]
+    for id in ids:
+        client.send(calls.produce(dict.fromkeys(written, Producer(id).batch(b"x")), acks=0))
+    assert {client.end_offset(each) for each in written} == {len(ids)}
+    described = client.call(DescribeProducers(topics=by_topic([topic[0]]))).partition
+    known = sorted(each.producer_id for each in described.producers)
+    assert 0 < len(known) * len(written) * PRODUCER_BYTES < MIB, "a worker's share"
+    assert known == list(ids[-len(known) :])
