@@ -34,7 +34,8 @@ STREAMS = {
 class Application:
     def __init__(self, broker, folder):
         settings = STREAMS | {"bootstrap.servers": broker.address, "state.dir": folder / "state"}
-        self._command = compiled(Path(__file__).parent / "WordCount.java", folder)
+        *java, main_class = compiled(Path(__file__).parent / "WordCount.java", folder)
+        self._command = [*java, "--enable-native-access=ALL-UNNAMED", main_class]
         self._command += [f"{key}={value}" for key, value in settings.items()]
         # A JVM that is killed leaves its copy of RocksDB behind.
         self._environment = os.environ | {"ROCKSDB_SHAREDLIB_DIR": str(folder)}

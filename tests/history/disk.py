@@ -21,8 +21,8 @@ from harness.waiting import wait_until
 SHUTDOWN = 0x8004587D
 NO_LOG_FLUSH = struct.pack("I", 2)
 
-# XFS takes no less than 300 MiB. The images are sparse.
-DRIVE_BYTES = 512 << 20
+# The images are sparse.
+DRIVE_BYTES = 1 << 30
 MAKE = {"ext4": ["mkfs.ext4", "-q", "-b4096", "-m0"], "xfs": ["mkfs.xfs", "-q"]}
 # By default ext4 flushes every five seconds, which would cover for a broker that does not.
 OPTIONS = {"ext4": "loop,commit=600", "xfs": "loop"}

@@ -24,6 +24,9 @@ COMMON = {
     "reconnect.backoff.max.ms": 100,
     "topic.metadata.refresh.fast.interval.ms": 50,
     "socket.nagle.disable": True,
+    # Otherwise it forgets the brokers when all are down, but still waits for one of them as a
+    # group's coordinator: https://github.com/confluentinc/librdkafka/issues/5511
+    "metadata.recovery.strategy": "none",
 }
 # A broker tells a producer whose transaction it has timed out either of the last two.
 FENCING = {KafkaError._FENCED, KafkaError.INVALID_PRODUCER_EPOCH, KafkaError.INVALID_TXN_STATE}
