@@ -22,6 +22,12 @@ struct disk_path disk_path(const char *folder, const char *name)
     return path;
 }
 
+bool disk_is_shortage(int number)
+{
+    return number == ENOSPC || number == EDQUOT || number == EFBIG || number == EMFILE ||
+           number == ENFILE || number == ENOMEM;
+}
+
 int disk_make_folder(const char *path)
 {
     return mkdir(path, FOLDER_MODE);

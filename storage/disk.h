@@ -16,6 +16,9 @@ struct disk_path {
 /* The two must fit together. */
 struct disk_path disk_path(const char *folder, const char *name);
 
+/* Whether an errno is a want of space or descriptors, which may pass, rather than a fault. */
+bool disk_is_shortage(int number);
+
 int disk_make_folder(const char *path);
 int disk_list(const char *folder, void (*visit)(const char *name, void *context), void *context);
 

@@ -219,15 +219,9 @@ int journal_reclaim(struct journal *journal, struct error *error)
     return journal_save_checkpoint(journal, bounds, error);
 }
 
-static bool is_shortage(int number)
-{
-    return number == ENOSPC || number == EDQUOT || number == EFBIG || number == EMFILE ||
-           number == ENFILE;
-}
-
 void journal_note_setback(struct journal *journal, const struct error *cause)
 {
-    if (is_shortage(errno))
+    if (disk_is_shortage(errno))
         log_limited(&journal->complaints,
                     "%s; until that is put right, partitions may have to be flushed one by one",
                     cause->text);
@@ -247,7 +241,7 @@ static int64_t add_zeros(const struct journal *journal, int fd, const char *path
     disk_bypass_cache(fd);
     if (disk_allocate(fd, size, wanted) == 0 && journal_write_zeros(fd, size, wanted) == 0)
         return (int64_t)wanted;
-    if (!is_shortage(errno))
+    if (!disk_is_shortage(errno))
         return -1;
     disk_truncate(path, size);
     return (int64_t)size;

@@ -1,10 +1,13 @@
 /* Checkpoints. The owner takes a snapshot of the log as of its next offset, and asks for a flush.
  * Once that is done in place, a job trims the sealed segments, brings the index files up to date
- * and saves the snapshot. A failure loses nothing: the old checkpoint stands, and the next tries
- * again. The same job then saves a new start, so that the checkpoint knows the producers of what
- * goes; it does so even when the checkpoint has failed, since that is how a full disk gets room.
+ * and saves the snapshot. A want of room loses nothing: the old checkpoint stands, and the next
+ * tries again. The same job then saves a new start, so that the checkpoint knows the producers of
+ * what goes; it does so even when the checkpoint has failed, since that is how a full disk gets
+ * room.
  */
 #include "storage/log_private.h"
+
+#include <errno.h>
 
 #include "common/memory.h"
 #include "storage/checkpoint.h"
@@ -30,6 +33,7 @@ struct log_snapshot {
     struct error error;
     int64_t new_start;
     bool start_failed;
+    bool met_fault; /* rather than a shortage, so it is not tried again */
 };
 
 bool log_needs_checkpoint(const struct log *log)
@@ -100,10 +104,14 @@ static void save_snapshot(struct job *job)
         snapshot->failed = do_chore(&snapshot->chores[i], folder, &snapshot->error) < 0;
     if (!snapshot->failed)
         snapshot->failed = checkpoint_save(&snapshot->checkpoint, folder, &snapshot->error) < 0;
+    snapshot->met_fault = snapshot->failed && !disk_is_shortage(errno);
     int64_t old_start = snapshot->checkpoint.start_offset;
-    if (snapshot->new_start > old_start)
-        snapshot->start_failed =
-            log_save_start(folder, old_start, snapshot->new_start, &snapshot->error) < 0;
+    if (snapshot->new_start <= old_start)
+        return;
+    snapshot->start_failed =
+        snapshot->met_fault ||
+        log_save_start(folder, old_start, snapshot->new_start, &snapshot->error) < 0;
+    snapshot->met_fault |= snapshot->start_failed && !disk_is_shortage(errno);
 }
 
 static void note_chore_done(struct log *log, const struct chore *chore)
@@ -154,8 +162,11 @@ static void end_snapshot(struct job *job)
     struct log_snapshot *snapshot = container_of(job, struct log_snapshot, job);
     struct log *log = snapshot->log;
     struct error error;
-    bool refused = snapshot->start_failed;
-    if (conclude_snapshot(snapshot, &error) < 0)
+    bool refused = snapshot->start_failed, met_fault = snapshot->met_fault;
+    int result = conclude_snapshot(snapshot, &error);
+    if (met_fault)
+        log_go_offline(log, &error);
+    else if (result < 0)
         log_limited(&log->host->complaints, "%s; the next checkpoint tries again", error.text);
     log_drop_below_start(log);
     if (log->checkpoint_wanted)

@@ -380,6 +380,10 @@ int log_check_producer(struct log *log, const uint8_t *batch, int64_t now_ms,
 /* Notes a whole batch, appended or replayed, that has just been added to the active segment. */
 void log_note_producer(struct log *log, const uint8_t *batch, int64_t now_ms);
 
+/* For such a batch that the checkpoint knows of. A repair may have moved it, or put it in the place
+ * of the first batch of an open transaction. */
+void log_relocate_transactions(struct log *log, const uint8_t *batch);
+
 /* The producers' part of a checkpoint: filling it in, hearing that it is on disk, and taking it
  * over at a start. */
 void log_snapshot_producers(struct log *log, struct checkpoint *checkpoint);

@@ -79,6 +79,19 @@ void log_note_producer(struct log *log, const uint8_t *batch, int64_t now_ms)
         log_watch_idlest(log);
 }
 
+void log_relocate_transactions(struct log *log, const uint8_t *batch)
+{
+    list_for_each(link, &log->transactions.open) {
+        struct transaction_start *start = &container_of(link, struct log_transaction, link)->start;
+        if (start->offset >= batch_next_offset(batch))
+            return;
+        if (start->offset >= batch_base_offset(batch)) {
+            start->offset = batch_base_offset(batch);
+            start->position = log->active->summary.bytes - batch_size(batch);
+        }
+    }
+}
+
 uint32_t log_producer_count(const struct log *log)
 {
     return log->producers.count;

@@ -126,8 +126,10 @@ static void replay_batches(struct recovery *recovery)
         segment_add(segment, batch, log->config.index_interval_bytes, recovery->now_ms);
         log_note_boundary(log);
         log->offsets.next = batch_next_offset(batch);
-        if (offset < log->recorded_offset)
+        if (offset < log->recorded_offset) {
+            log_relocate_transactions(log, batch);
             continue;
+        }
         epochs_begin(&log->epochs, batch_leader_epoch(batch), offset);
         log_note_producer(log, batch, recovery->now_ms);
     }

@@ -6,6 +6,8 @@
  */
 #include "storage/log_private.h"
 
+#include <errno.h>
+
 #include "common/checksum.h"
 #include "common/memory.h"
 #include "storage/checkpoint.h"
@@ -25,6 +27,7 @@ struct space_job {
     uint32_t needed_bytes;    /* by the append that started it */
     uint32_t wanted_bytes;
     bool failed;
+    bool met_fault; /* in a write or a flush */
     struct error error;
 
     /* For a roll. */
@@ -69,8 +72,10 @@ static void run_roll(struct job *base)
     const struct log *log = job->log;
     job->failed = true;
     /* Recovery cuts whole segments only on a checkpoint's word, so one precedes the second. */
-    if (job->first_checkpoint && checkpoint_save_first(log->path, &job->error) < 0)
+    if (job->first_checkpoint && checkpoint_save_first(log->path, &job->error) < 0) {
+        job->met_fault = !disk_is_shortage(errno);
         return;
+    }
     struct disk_path path = segment_offset_path(log->path, job->base_offset, SEGMENT_DATA);
     job->file =
         segment_file_open(path.text, DISK_EMPTIED, job->mapped_bytes, job->closer, &job->error);
@@ -87,7 +92,9 @@ static void end_space_job(struct space_job *job)
 {
     struct log *log = job->log;
     bool was_needed = job->failed && job->needed_bytes > job->allocated_bytes;
-    if (was_needed)
+    if (job->met_fault)
+        log_go_offline(log, &job->error);
+    else if (was_needed)
         log_limited(&log->host->complaints, "%s; appends fail until that is put right",
                     job->error.text);
     log->space.busy = false;

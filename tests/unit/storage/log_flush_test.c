@@ -122,7 +122,29 @@ RIG_TEST(a_checkpoint_flushes_first_and_does_nothing_without_news)
     assert_int_equal(rig_job_count(NULL), 0);
 }
 
-RIG_TEST(a_failed_checkpoint_is_tried_again)
+RIG_TEST(a_checkpoint_that_meets_a_fault_takes_the_log_offline)
+{
+    rig_create();
+    append_durable();
+    rig_finish(NULL);
+    disk_spy.folder_flush_failure = EIO;
+    assert_int_equal(rig_delete_below(1), ERR_KAFKA_STORAGE_ERROR);
+    assert_true(log_is_offline(rig.log) && rig_logged("checkpoint: Input/output error"));
+    assert_int_equal(rig_count_files(".start"), 0);
+}
+
+RIG_TEST(so_does_the_one_before_the_first_roll)
+{
+    rig_create();
+    rig_fill(10);
+    disk_spy.flush_failure = EIO;
+    assert_int_equal(
+        rig_queue(rig.log, rig_batch(RIG_BATCH_BYTES, 0), false, &(struct log_appended){}),
+        ERR_KAFKA_STORAGE_ERROR);
+    assert_true(log_is_offline(rig.log));
+}
+
+RIG_TEST(a_checkpoint_without_room_is_tried_again)
 {
     rig_create();
     rig_fill(3);
@@ -271,7 +293,9 @@ int main(void)
         rig_test(a_flush_succeeds_when_the_process_has_no_descriptor_left),
         rig_test(a_failed_flush_is_never_retried),
         rig_test(a_checkpoint_flushes_first_and_does_nothing_without_news),
-        rig_test(a_failed_checkpoint_is_tried_again),
+        rig_test(a_checkpoint_that_meets_a_fault_takes_the_log_offline),
+        rig_test(so_does_the_one_before_the_first_roll),
+        rig_test(a_checkpoint_without_room_is_tried_again),
         rig_test(detaching_waits_for_jobs_in_silence_and_the_log_can_be_attached_again),
         rig_test(changed_may_detach_and_free_the_log),
         rig_test(a_slice_outlives_its_log_and_is_closed_in_the_background),

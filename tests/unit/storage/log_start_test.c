@@ -113,7 +113,7 @@ RIG_TEST(the_start_shows_and_files_go_only_once_it_is_durable)
     rig_finish(NULL);
     assert_int_equal(log_delete_below(rig.log, 26), ERR_OFFSET_OUT_OF_RANGE);
     rig_checkpoint();
-    disk_spy.folder_flush_failure = EIO;
+    disk_spy.folder_flush_failure = EMFILE;
     assert_int_equal(rig_delete_below(15), ERR_KAFKA_STORAGE_ERROR);
     assert_int_equal(rig.offsets->start, 0);
     rig_expect_records_to(25);
