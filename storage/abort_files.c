@@ -207,7 +207,7 @@ static const struct abort_list *load(const struct aborts *aborts, uint32_t place
     loading->list.count = 0;
     if (read_block(aborts, place, &loading->list, path.text))
         return &loading->list;
-    if (remake_block(loading, &aborts->blocks[place]) < 0)
+    if (loading->search->only_reads || remake_block(loading, &aborts->blocks[place]) < 0)
         return NULL;
     /* When it cannot be saved, as on a full disk, the next search makes it again. */
     if (write_block(aborts, place, &loading->list, path.text) == 0)

@@ -22,6 +22,7 @@ struct abort_search {
     struct aborts aborts;
     struct segment_summary *segments; /* those that the blocks in files tell of */
     uint32_t segment_count;
+    bool only_reads; /* so a block that is missing or wrong is a failure, without a text */
 };
 
 /* Adds the aborts that overlap `range` to `found`. On failure errno is 0 for a damaged segment. */
