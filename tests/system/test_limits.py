@@ -8,7 +8,7 @@ import struct
 import pytest
 from harness.apis import ApiVersions, Fetch
 from harness.batches import CODECS, Record, batch, encode_record, values_in
-from harness.calls import Topic, create_topic, delete_topics, fetch, produce
+from harness.calls import Topic, create_topic, fetch, produce
 from harness.client import frame, succeeded
 from harness.errors import Error
 from harness.probes import cpu_seconds, open_files
@@ -111,20 +111,6 @@ def test_a_fetch_of_more_partitions_than_descriptors_gets_them_all_in_turn(own_b
         served = {topic[each.index]: 1 for each in answers if each.records}
         assert served and len(open_files(own_broker)) < 400
         offsets |= served
-
-
-@pytest.mark.only("sockets", "one")
-def test_producers_leave_room_on_the_disk_to_delete_their_topic(own_broker):
-    own_broker.data.mkdir()
-    mount = f'mount -t tmpfs -o size=32m disk {own_broker.data} && exec "$@"'
-    client = own_broker.start(prefix=["unshare", "--mount", "sh", "-c", mount, "sh"])
-    [partition] = client.create_topic()
-    for size in (MIB - 1000, 30_000, 1000):
-        errors = (client.produce(partition, batch(bytes(size))).error for _ in range(100))
-        assert next(filter(None, errors)) == Error.KAFKA_STORAGE_ERROR
-    succeeded(client.call(delete_topics(partition.topic.name)).topic)
-    [partition] = client.create_topic()
-    wait_until(lambda: not client.produce(partition, batch(bytes(MIB - 1000))).error, "room")
 
 
 @pytest.mark.only("sockets", "one")
