@@ -74,7 +74,8 @@ static void refuse(struct connection *connection, const char *format, ...)
 /* Unlike a close, it leaves nothing for the transport to deliver. */
 static void cut_off(struct connection *connection)
 {
-    if (output_length(&connection->output) > 0 || stream_memory_bytes(connection->stream) > 0)
+    if (output_length(&connection->output) > 0 ||
+        output_length(stream_undelivered(connection->stream)) > 0)
         stream_abandon(connection->stream);
     close_stream(connection);
 }
@@ -83,7 +84,7 @@ static void charge_buffers(struct connection *connection)
 {
     size_t bytes = frames_free_bytes(&connection->frames) +
                    output_memory_bytes(&connection->output) + connection->output.room +
-                   stream_memory_bytes(connection->stream);
+                   output_memory_bytes(stream_undelivered(connection->stream));
     holdings_charge(&connection->worker->holdings, &connection->holder,
                     &connection->buffers_charge_bytes, bytes);
 }
@@ -194,10 +195,16 @@ static bool start_requests(struct connection *connection)
     }
 }
 
+static bool keeps_files_open(const struct connection *connection)
+{
+    return connection->output.file_length || stream_undelivered(connection->stream)->file_length;
+}
+
 /* Only the watchdog learns that a transport has delivered what it held. */
 static bool needs_close_watch(const struct connection *connection)
 {
-    return connection->state == CONNECTION_FINISHING || frames_budget_bytes(&connection->frames);
+    return connection->state == CONNECTION_FINISHING || frames_budget_bytes(&connection->frames) ||
+           keeps_files_open(connection);
 }
 
 static void set_watchdog(struct connection *connection)
@@ -222,6 +229,13 @@ static bool has_stalled(const struct connection *connection)
            list_is_empty(&connection->read_task.link);
 }
 
+static bool hoards_files(const struct connection *connection)
+{
+    const struct worker *worker = connection->worker;
+    return worker->loop.now_ns - connection->sent_at_ns >= STALL_SECONDS * SECOND_NS &&
+           keeps_files_open(connection) && descriptors_are_tight(&worker->dataplane->descriptors);
+}
+
 static void give_up_waiting(struct budget_claim *claim)
 {
     struct connection *connection = container_of(claim, struct connection, frames.claim);
@@ -236,7 +250,10 @@ static void watchdog_expired(struct timer *timer)
     int64_t idle_ms = worker->settings->connection_idle_ms;
     if (connection->state == CONNECTION_FINISHING)
         loop_defer(&worker->loop, PHASE_SEND, &connection->send_task);
-    if (connection->request_count > 0) {
+    if (hoards_files(connection)) {
+        refuse(connection, "it does not read its records, and too many files are open");
+        cut_off(connection);
+    } else if (connection->request_count > 0) {
         /* It waits for us, and not we for it. */
         connection->active_at_ns = now_ns;
         if (has_stalled(connection))
@@ -333,11 +350,9 @@ static void try_to_finish(struct connection *connection)
     if (connection->request_count > 0)
         return;
     bool all_sent = output_length(&connection->output) == 0;
-    if (connection->drain ||
-        (all_sent && stream_memory_bytes(connection->stream) <= MOST_UNSENT_BYTES))
+    if (connection->drain || (all_sent && output_memory_bytes(stream_undelivered(
+                                              connection->stream)) <= MOST_UNSENT_BYTES))
         close_stream(connection);
-    else if (!connection->watched_closely)
-        set_watchdog(connection);
 }
 
 static void send_output(struct connection *connection)
@@ -351,7 +366,9 @@ static void send_output(struct connection *connection)
     uint64_t left = output_length(&connection->output);
     charge_buffers(connection);
     if (left < unsent)
-        connection->active_at_ns = loop->now_ns;
+        connection->active_at_ns = connection->sent_at_ns = loop->now_ns;
+    if (!connection->watched_closely && needs_close_watch(connection))
+        set_watchdog(connection);
 
     if (connection->state == CONNECTION_FINISHING)
         try_to_finish(connection);

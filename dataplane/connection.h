@@ -36,7 +36,7 @@ struct connection {
     struct fetch_session *fetch_session;
 
     struct timer watchdog;
-    uint64_t active_at_ns;
+    uint64_t active_at_ns, sent_at_ns;
     uint64_t progress_at_ns; /* when it last did enough to keep its part of the budget */
     uint64_t progress_bytes; /* read since then */
     bool watched_closely;

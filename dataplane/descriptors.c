@@ -2,6 +2,8 @@
 
 #include <sys/resource.h>
 
+#include "storage/segment_file.h"
+
 enum {
     /* The default of vm.max_map_count, less room for everything else. */
     MOST_MAPPED_FILES = 20000,
@@ -26,4 +28,9 @@ struct descriptors descriptors_divide(const struct settings *settings)
     /* Half as many again may be open while they are flushed, or wait in replies. */
     int segments = least((limit - connections - spare) / 3 * 2, MOST_MAPPED_FILES);
     return (struct descriptors){limit, connections, greatest(segments, settings->worker_count)};
+}
+
+bool descriptors_are_tight(const struct descriptors *descriptors)
+{
+    return segment_files_open() > descriptors->segments + descriptors->segments / 4;
 }

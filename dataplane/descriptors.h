@@ -12,3 +12,6 @@ struct descriptors {
 
 /* Reads the limit, which must have been raised by now. */
 struct descriptors descriptors_divide(const struct settings *settings);
+
+/* Whether replies keep so many segments open, beyond the caches, that the limit is near. */
+bool descriptors_are_tight(const struct descriptors *descriptors);

@@ -6,12 +6,20 @@
 
 enum { STRETCH_BYTES = 256 * KIB, STRETCHES_IN_A_WORD = 64 };
 
+static atomic_int open_count;
+
+int segment_files_open(void)
+{
+    return open_count;
+}
+
 static void close_file(struct job *job)
 {
     struct segment_file *file = container_of(job, struct segment_file, closing);
     segment_index_release(&file->index);
     disk_unmap(file->mapping, file->mapped_bytes);
     disk_close(file->fd);
+    open_count--;
     free(file->resident);
     free(file);
 }
@@ -38,6 +46,7 @@ struct segment_file *segment_file_open(const char *path, enum disk_opening openi
         return NULL;
     }
     disk_read_only_as_asked(fd);
+    open_count++;
     struct segment_file *file = memory_isolated(sizeof *file);
     file->fd = fd;
     file->mapped_bytes = mapped_bytes;

@@ -37,6 +37,9 @@ struct segment_file *segment_file_open(const char *path, enum disk_opening openi
                                        uint32_t mapped_bytes, struct executor *closer,
                                        struct error *error);
 
+/* In the whole process, with those that only slices keep open. */
+int segment_files_open(void);
+
 /* Releases a reference on a thread that may block: the last closes the file there and then. */
 void segment_file_release_now(struct segment_file *file);
 

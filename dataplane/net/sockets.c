@@ -144,9 +144,10 @@ static bool socket_peer_has_closed(struct stream *stream)
 }
 
 /* What waits is in the kernel, within net.ipv4.tcp_mem. */
-static size_t socket_memory_bytes([[maybe_unused]] struct stream *stream)
+static const struct output *socket_undelivered([[maybe_unused]] struct stream *stream)
 {
-    return 0;
+    static const struct output nothing;
+    return &nothing;
 }
 
 static void socket_abandon(struct stream *stream)
@@ -159,9 +160,9 @@ static void socket_abandon(struct stream *stream)
 struct stream *sockets_adopt(struct sockets *sockets, int fd, const struct address *peer,
                              struct error *error)
 {
-    static const struct stream_operations operations = {socket_read,         socket_write,
-                                                        socket_close,        socket_peer_has_closed,
-                                                        socket_memory_bytes, socket_abandon};
+    static const struct stream_operations operations = {socket_read,        socket_write,
+                                                        socket_close,       socket_peer_has_closed,
+                                                        socket_undelivered, socket_abandon};
     struct socket *socket = memory_new(struct socket);
     socket->stream = (struct stream){.operations = &operations, .peer = *peer};
     socket->sockets = sockets;

@@ -32,7 +32,7 @@ struct stream_operations {
     void (*close)(struct stream *stream);
     bool (*peer_has_closed)(struct stream *stream);
     /* A server's transports have these too. */
-    size_t (*memory_bytes)(struct stream *stream);
+    const struct output *(*undelivered)(struct stream *stream);
     void (*abandon)(struct stream *stream);
 };
 
@@ -68,10 +68,10 @@ static inline bool stream_send(struct stream *stream, struct output *output)
     return written >= 0;
 }
 
-/* How much of the process's memory it holds for what was written and is not yet delivered. */
-static inline size_t stream_memory_bytes(struct stream *stream)
+/* What it still holds, in this process, of what was written. */
+static inline const struct output *stream_undelivered(struct stream *stream)
 {
-    return stream->operations->memory_bytes(stream);
+    return stream->operations->undelivered(stream);
 }
 
 /* Just before a close: makes that a reset, which drops what is not yet delivered. */

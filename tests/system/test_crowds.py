@@ -109,3 +109,20 @@ def test_connections_leave_descriptors_for_files(own_broker):
     assert not any(each.error for each in reply.all_partitions)
     assert all(client.read_values(each) == [b"x"] for each in topic)
     assert len(open_files(own_broker)) < 400
+
+
+def test_clients_that_never_read_cannot_keep_files_open(own_broker):
+    client = own_broker.start(prefix=["prlimit", "--nofile=400"])
+    topic = client.create_topic(160)
+    for each in topic:
+        client.append(each, batch(bytes(20_000)), acks=1)
+    [large] = client.create_topic()
+    client.append(large, *[batch(bytes(1_000_000))] * 8, acks=1)
+    # Each reply begins with more than a transport takes, and so the rest of it waits.
+    for first in range(0, 160, 3):
+        wanted = dict.fromkeys([large, *list(topic)[first : first + 3]], 0)
+        reader = own_broker.connect(receive_buffer_bytes=2 * KIB)
+        reader.send(fetch(wanted, partition_max_bytes=8 * MIB))
+        assert not reader.is_hung_up()
+    own_broker.wait_for_log("it does not read its records, and too many files are open")
+    wait_until(lambda: sum(".log" in each for each in open_files(own_broker)) < 100, "closings")

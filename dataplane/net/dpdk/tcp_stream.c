@@ -82,9 +82,9 @@ static bool tcp_peer_has_closed(struct stream *stream)
     return connection->receive.has_ended || connection->state == STATE_CLOSED;
 }
 
-static size_t tcp_memory_bytes(struct stream *stream)
+static const struct output *tcp_undelivered(struct stream *stream)
 {
-    return output_memory_bytes(&connection_of(stream)->send.queue.bytes);
+    return &connection_of(stream)->send.queue.bytes;
 }
 
 static void tcp_abandon(struct stream *stream)
@@ -98,7 +98,7 @@ static void tcp_abandon(struct stream *stream)
 struct stream *tcp_stream_hand_over(struct tcp_connection *connection)
 {
     static const struct stream_operations operations = {
-        tcp_read, tcp_write, tcp_close, tcp_peer_has_closed, tcp_memory_bytes, tcp_abandon};
+        tcp_read, tcp_write, tcp_close, tcp_peer_has_closed, tcp_undelivered, tcp_abandon};
     connection->stream = (struct stream){
         .operations = &operations,
         .peer.v4 = {.sin_family = AF_INET,
