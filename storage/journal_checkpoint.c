@@ -234,8 +234,8 @@ static int64_t add_zeros(const struct journal *journal, int fd, const char *path
 {
     uint64_t size = journal->bounds.ring_bytes;
     uint64_t most = least(disk_capacity(fd) / DISK_DIVISOR, (uint64_t)journal->options.most_bytes);
-    uint64_t wanted = least(least(size * GROWTH_FACTOR, size + MOST_GROWTH_BYTES),
-                            most - most % JOURNAL_BLOCK_BYTES);
+    uint64_t grown = least(size * GROWTH_FACTOR, size + MOST_GROWTH_BYTES);
+    uint64_t wanted = least(grown, most - most % JOURNAL_BLOCK_BYTES);
     if (wanted <= size)
         return (int64_t)size;
     disk_bypass_cache(fd);
