@@ -137,7 +137,12 @@ def test_an_open_transaction_and_a_bump_outlive_a_kill(own_broker, version):
 
 
 @pytest.mark.parametrize(
-    ("version", "commits", "how"), [(1, True, "kill"), (2, True, "stop"), (2, False, "kill")]
+    ("version", "commits", "how"),
+    [
+        (1, True, "kill"),
+        (2, False, "kill"),
+        pytest.param(2, True, "stop", marks=pytest.mark.unsanitized("LSan fails under strace")),
+    ],
 )
 def test_a_start_finishes_a_transaction_that_has_only_some_markers(
     own_broker, version, commits, how
