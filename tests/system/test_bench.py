@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from harness.apis import Metadata
 from harness.brokers import BUILD
+from harness.kcat import Kcat
 from harness.network import free_port
 from harness.offset_apis import ListGroups
 from harness.processes import TIED, run
@@ -27,7 +28,8 @@ def bench(address, *arguments, check=True):
 
 def topic_names(client):
     return {topic.name for topic in client.call(Metadata(topics=None)).topics} - {
-        "__consumer_offsets"
+        "__consumer_offsets",
+        "__transaction_state",
     }
 
 
@@ -98,6 +100,23 @@ def test_a_group_settles_with_fewer_or_more_partitions_than_members(
 @pytest.mark.only("sockets", "many")
 def test_each_new_partition_takes_a_write(broker, client):
     assert result_of(broker, client, "partitions", "--partitions=20")["records"] == 20
+
+
+@pytest.mark.only("sockets", "many")
+def test_transactions_commit_until_the_byte_cap_ends_them(broker, client):
+    shape = ["--connections=3", "--partitions=2", "--record-bytes=1K", "--batch-bytes=3K"]
+    result = result_of(broker, client, "transactions", "--duration=1000", "--max-bytes=64K", *shape)
+    assert (result["shape"]["acks"], result["requests"], result["records"]) == ("all", 28, 56)
+
+
+@pytest.mark.only("sockets", "many")
+def test_a_kept_topic_has_a_batch_of_each_producer_id(broker, client):
+    shape = ["--ids=20", "--connections=3", "--partitions=1"]
+    done = bench(broker.address, "producer-ids", "--json", "--keep", *shape)
+    (result,) = json.loads(done.stdout)["results"]
+    assert result["requests"] == 20
+    kept = Kcat(broker).consume(result["kept_topic"], "-f", "%o\n")
+    assert kept == [str(offset) for offset in range(21)]
 
 
 @pytest.mark.only("sockets", "many")
