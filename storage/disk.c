@@ -90,12 +90,15 @@ int disk_link(const char *from, const char *to)
 int disk_open(const char *path, enum disk_opening opening)
 {
     static const int flags[] = {[DISK_OR_CREATE] = O_CREAT, [DISK_EMPTIED] = O_CREAT | O_TRUNC};
-    return open(path, O_RDWR | O_CLOEXEC | flags[opening], FILE_MODE);
+    /* Otherwise each read that follows a write changes the inode. Only the owner may ask. */
+    int fd = open(path, O_RDWR | O_CLOEXEC | O_NOATIME | flags[opening], FILE_MODE);
+    return fd < 0 && errno == EPERM ? open(path, O_RDWR | O_CLOEXEC | flags[opening], FILE_MODE)
+                                    : fd;
 }
 
 void disk_bypass_cache(int fd)
 {
-    if (fcntl(fd, F_SETFL, O_DIRECT) == 0)
+    if (fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_DIRECT) == 0)
         posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
 }
 

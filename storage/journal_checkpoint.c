@@ -16,6 +16,10 @@
 
 enum { ZEROS_BYTES = 256 * KIB, GROWTH_FACTOR = 4, MOST_GROWTH_BYTES = 16 * MIB };
 
+/* A flush of the ring waits for all that the disk has been given, so a checkpoint gives it little.
+ */
+enum { FILES_AT_ONCE = 16 };
+
 /* The ring takes at most one part in so many of its disk. */
 enum { DISK_DIVISOR = 32 };
 
@@ -128,10 +132,13 @@ static struct journal_place flush_segments(struct journal *journal)
 {
     g_autoptr(GArray) debts = g_array_new(false, false, sizeof(struct debt));
     struct journal_place head = collect_debts(journal, debts);
-    for (guint i = 0; i < debts->len; i++)
-        disk_start_writeback(g_array_index(debts, struct debt, i).file->fd, 0, 0);
-    for (guint i = 0; i < debts->len; i++)
-        pay_debt(journal, g_array_index(debts, struct debt, i));
+    for (guint first = 0; first < debts->len; first += FILES_AT_ONCE) {
+        guint end = least(first + FILES_AT_ONCE, debts->len);
+        for (guint i = first; i < end; i++)
+            disk_start_writeback(g_array_index(debts, struct debt, i).file->fd, 0, 0);
+        for (guint i = first; i < end; i++)
+            pay_debt(journal, g_array_index(debts, struct debt, i));
+    }
     return head;
 }
 

@@ -13,6 +13,9 @@
 /* A frame is at most a quarter of the ring, so there is room for one while half is reclaimed. */
 enum { MOST_FRAME_BYTES = 2 * MIB, FRAMES_IN_A_RING = 4 };
 
+/* So few bytes mostly lie in a page that the last entry has mapped, which saves a system call. */
+enum { MOST_MAPPED_BYTES = 512 };
+
 /* The frame that is being filled in the journal's buffer. */
 struct draft {
     struct journal *journal;
@@ -140,7 +143,11 @@ static bool are_sound_batches(const uint8_t *bytes, uint32_t length)
 static int copy_bytes(const struct journal_request *request, uint8_t *into)
 {
     const struct journal_entry *entry = &request->entry;
-    if (entry->length > 0 && disk_read(request->file->fd, into, entry->length, entry->position) < 0)
+    if (entry->length == 0)
+        return request->member->failure;
+    if (entry->length <= MOST_MAPPED_BYTES)
+        memcpy(into, request->file->mapping + entry->position, entry->length);
+    else if (disk_read(request->file->fd, into, entry->length, entry->position) < 0)
         return errno;
     return are_sound_batches(into, entry->length) ? request->member->failure : EIO;
 }

@@ -87,15 +87,19 @@ __attribute__((cold, noinline)) static void fail_write(struct log *log, int fail
 
 /* The kernel sizes the page cache's folios by the write that makes them, and small folios cost
  * several times more for each byte. So when a busy log's write enters a new stride of the file, it
- * goes on to the stride's end with the zeros that are there anyway. Not before a flush, though,
- * which would write them all out. */
+ * goes on to the stride's end with the zeros that are there anyway. Not before a flush in place,
+ * though, which would write them all out; and only a little before the journal's later one. */
 static void pad_to_stride(struct log *log, uint32_t position)
 {
     static uint8_t zeros[LONGEST_STRIDE];
     uint32_t stride = LONGEST_STRIDE;
     while (stride >= SHORTEST_STRIDE && stride * STRIDES_IN_A_STEP > log->space.step_bytes)
         stride /= 2;
-    if (stride < SHORTEST_STRIDE || log->flush_wanted > log->offsets.written)
+    if (log->flush_wanted > log->offsets.written)
+        stride = log_suits_journal(log, log_next_bytes(log))
+                     ? least(stride, (uint32_t)SHORTEST_STRIDE)
+                     : 0;
+    if (stride < SHORTEST_STRIDE)
         return;
     uint32_t end = log->active->summary.bytes;
     uint32_t stride_start = (end - 1) & ~(stride - 1);

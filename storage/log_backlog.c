@@ -134,7 +134,7 @@ void log_backlog_settle(struct log *log)
     bool has_left = log->offline || log->detached;
     uint64_t end = log_next_bytes(log);
     uint64_t asked = backlog->unflushed.asked;
-    settle(&backlog->unflushed, &log->unflushed, has_left ? 0 : end - log->flushed_bytes);
+    settle(&backlog->unflushed, &log->unflushed, has_left ? 0 : end - log->durable_bytes);
     settle(&backlog->unrecorded, &log->unrecorded_debt, has_left ? 0 : end - log->recorded_bytes);
     if (has_left)
         list_remove(&log->backlog_link);

@@ -151,18 +151,18 @@ static bool is_due(const struct log *log)
            !log->flushing && (log->queued == 0 || log->writing) && !log->offline;
 }
 
-static bool suits_journal(const struct log *log)
+bool log_suits_journal(const struct log *log, uint64_t end_bytes)
 {
     return log->journal && log->in_place_wanted <= log->flushed_offset && log->active &&
            !log->folder_unflushed && log->flushed_bytes >= log->active->origin &&
-           log->written_bytes - log->durable_bytes < journal_options(log->journal)->in_place_bytes;
+           end_bytes - log->durable_bytes < journal_options(log->journal)->in_place_bytes;
 }
 
 static void start_flush(struct log *log)
 {
     if (!is_due(log))
         return;
-    if (suits_journal(log)) {
+    if (log_suits_journal(log, log->written_bytes)) {
         log_await_journal(log);
         return;
     }
@@ -177,7 +177,7 @@ bool log_flush_begin_request(struct log *log)
         request->entry = (struct journal_entry){.next_offset = log->flush.covers.offset};
         return true;
     }
-    if (!is_due(log) || !suits_journal(log)) {
+    if (!is_due(log) || !log_suits_journal(log, log->written_bytes)) {
         start_flush(log);
         return false;
     }

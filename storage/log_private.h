@@ -309,6 +309,9 @@ void log_flush_to(struct log *log, int64_t offset);
 /* Likewise, but in the segments themselves, whatever the journal has. */
 void log_flush_in_place(struct log *log, int64_t offset);
 
+/* Whether a flush up to `end_bytes` would go through the journal. */
+bool log_suits_journal(const struct log *log, uint64_t end_bytes);
+
 /* The log's turn at the journal has come. Fills in its request, unless it no longer has one. */
 bool log_flush_begin_request(struct log *log);
 

@@ -1,4 +1,5 @@
-/* Tests of the journal, case by case. tests/unit/control/power_loss_test.c crashes it everywhere. */
+/* Tests of the journal, case by case. tests/unit/control/power_loss_test.c crashes it everywhere.
+ */
 #include "tests/unit/storage/crash.h"
 
 #include <errno.h>
