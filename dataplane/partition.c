@@ -154,6 +154,7 @@ static void log_changed(void *context)
 {
     struct partition *partition = context;
     if (log_is_offline(partition->log)) {
+        partition->offline = true;
         turn_all_away(partition, ERR_KAFKA_STORAGE_ERROR);
         return;
     }
