@@ -201,7 +201,7 @@ static bool decode_transactions(struct field_cursor *cursor, struct checkpoint *
         transfer_transaction(cursor, start);
         if (!producers_find(&checkpoint->producers, start->producer_id) ||
             !g_hash_table_add(seen, &start->producer_id) ||
-            start->offset <= (i > 0 ? start[-1].offset : -1))
+            start->offset < (i > 0 ? start[-1].offset : 0))
             return false;
     }
     return true;
