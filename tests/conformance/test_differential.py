@@ -16,6 +16,7 @@ from differential import (  # noqa: F401
     records,
     sessions,
     topics,
+    transactions,
 )
 from differential.game import KAFKA_SETTINGS, SETTINGS, STORIES, Game, Mismatch, Table
 from differential.intended import INTENDED

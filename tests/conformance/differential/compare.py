@@ -4,7 +4,7 @@ import re
 from collections import Counter, namedtuple
 from uuid import UUID
 
-from harness.batches import LOG_APPEND_TIME, batches_in, now_ms
+from harness.batches import CONTROL, LOG_APPEND_TIME, batches_in, now_ms
 from harness.schema import NO_ID, Struct
 
 # In place of a reply.
@@ -25,13 +25,18 @@ MADE_UP = {
     "path": "folder",
     "port": "port",
     "producer_id": "producer",
+    "producer_ids": "producer",
     "session_id": "session",
 }
 NOTHING = (None, "", NO_ID, -1)
 # Prose, and the state of the machine.
-IGNORED = {"message", "documentation", "usable_bytes"}
+IGNORED = {"message", "documentation", "usable_bytes", "finalized_features_epoch"}
 # What tells the items of a list apart. Their order counts only in the lists of ORDERED.
-IDENTIFYING = ("type", "name", "group", "key", "index", "batch_index", "member_id", "instance_id")
+IDENTIFYING = (
+    *("type", "name", "group", "key", "index", "batch_index"),
+    *("member_id", "instance_id", "transactional_id", "first_offset"),
+)
+TIMES = ("timestamp", "log_append_time_ms", "start_time_ms", "last_timestamp")
 ORDERED = re.compile(r"DescribeTopicPartitions\..*|.*\.synonyms")
 RANDOM_SUFFIX = re.compile(r"-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$")
 
@@ -90,6 +95,9 @@ def _batch(batch, translate):
     records = [vars(each) for each in batch.records]
     if batch.attributes & LOG_APPEND_TIME:
         fields["max_timestamp"] = _time(batch.max_timestamp)
+    if batch.attributes & CONTROL:
+        fields |= {name: _time(fields[name]) for name in ("base_timestamp", "max_timestamp")}
+        records = [each | {"timestamp": _time(each["timestamp"])} for each in records]
     return fields | {"producer_id": translate("producer_id", batch.producer_id), "records": records}
 
 
@@ -97,7 +105,10 @@ def _label(item, translate):
     words = [str(item[name]) for name in IDENTIFYING if item.get(name) not in (None, "")]
     if "source" in item or "state" in item:
         # The type of a setting or of a group is something said about it.
-        words = [item.get("name") or item.get("group") or item.get("id", "")]
+        names = map(item.get, ("name", "group", "transactional_id", "id"))
+        words = [next(filter(None, names), "")]
+    if not words and "producer_id" in item:
+        words = [str(translate("producer_id", item["producer_id"]))]
     if not words and "id" in item:
         words = [str(translate("id", item["id"]))]
     return " ".join(RANDOM_SUFFIX.sub("", each) for each in words)
@@ -120,10 +131,19 @@ def _keyed(path, items, translate):
     return keyed | {"[order]": list(groups)} if ORDERED.fullmatch(path) else keyed
 
 
+def _with_needs(part):
+    """Says of each abort in a fetched partition whether it reaches into the records."""
+    end = max((each.next_offset for each in batches_in(part.records)), default=0)
+    aborted = [Struct(**vars(each), is_needed=each.first_offset < end) for each in part.aborted]
+    return Struct(**vars(part) | {"aborted": aborted})
+
+
 def plain(path, value, translate=lambda _field, value: value):
     """A reply as nested dicts. `path` begins with the API's name."""
     field = path.rpartition(".")[2]
     if isinstance(value, Struct):
+        if vars(value).get("aborted"):
+            value = _with_needs(value)
         return {
             name: plain(f"{path}.{name}", each, translate)
             for name, each in vars(value).items()
@@ -136,7 +156,7 @@ def plain(path, value, translate=lambda _field, value: value):
     if field == "records" and value is not None:
         # Clients drop a batch that a limit has cut.
         return {f"[{each.base_offset}]": _batch(each, translate) for each in batches_in(value)}
-    return _time(value) if field in ("timestamp", "log_append_time_ms") else value
+    return _time(value) if field in TIMES else value
 
 
 def _within(path, name):

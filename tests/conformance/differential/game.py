@@ -18,7 +18,9 @@ from harness.batches import now_ms
 from harness.classic_apis import JoinGroup
 from harness.client import Client, succeeded
 from harness.configs import resource_of, set_configs
+from harness.errors import Error
 from harness.offsets import store, wait_for_coordinator
+from harness.transactions import list_transactions, new_transactional
 from harness.waiting import wait_until
 
 from differential.compare import HUNG_UP, NO_REPLY, Ids, differences, lines_of, plain
@@ -29,6 +31,7 @@ TIMEOUT_MS = 1_800_000
 SETTINGS = {
     "node.id": 1,
     "offsets.topic.num.partitions": 1,
+    "transaction.state.log.num.partitions": 1,
     "group.initial.rebalance.delay.ms": 0,
     "log.initial.task.delay.ms": 3_600_000,
     "log.cleaner.backoff.ms": 3_600_000,
@@ -43,7 +46,7 @@ KAFKA_SETTINGS = SETTINGS | {
     "group.coordinator.append.linger.ms": 0,
     "controller.quorum.append.linger.ms": 0,
 }
-# A topic and a group that outlast the games.
+# A topic, a group and a transactional id that outlast the games.
 MARKER = "marker"
 REPLY_TIMEOUT_S = 15
 HISTORY_SHOWN = 12
@@ -79,7 +82,7 @@ class Side:
         self._client = wait_for_coordinator(Client(broker.host, broker.port))
         self._marker = self._client.create_topic(name=MARKER)
         self._marks = itertools.count(1)
-        self._client.new_producer()
+        new_transactional(self._client, MARKER)
         self.settle_groups()
 
     def close(self):
@@ -104,6 +107,16 @@ class Side:
         self._client.call(ApiVersions())
         store(self._client, MARKER, {self._marker[0]: self._mark()})
         self._client.call(ApiVersions())
+
+    def settle_transactions(self, prefix):
+        """Markers are written after the reply that decides their transaction."""
+        ending = ["PrepareCommit", "PrepareAbort", "PrepareEpochFence"]
+        filters = {"states": ending, "pattern": f"{prefix}.*"}
+        wait_until(
+            lambda: not list_transactions(self._client, **filters).transactions,
+            f"the markers of {type(self.broker).__name__}",
+            timeout_s=REPLY_TIMEOUT_S,
+        )
 
     def _mark(self):
         return 10**9 + next(self._marks)
@@ -251,11 +264,26 @@ class Game:
 
     def send(self, request, line):
         self.history.append(request)
-        ours, theirs = line.clients
-        fields = request.fields
-        ours.send(dataclasses.replace(request, fields=self.ids.for_millrace(None, fields)))
-        theirs.send(dataclasses.replace(request, fields=_untranslated(fields)))
+        for client, own in zip(line.clients, self._for_each_side(request), strict=True):
+            client.send(own)
         line.waiting = request
+
+    def _for_each_side(self, request):
+        translated = self.ids.for_millrace(None, request.fields), _untranslated(request.fields)
+        return [dataclasses.replace(request, fields=each) for each in translated]
+
+    def insist(self, request):
+        """Like `play`, but a broker that first has a transaction to end is asked again."""
+        self.history.append(request)
+        replies = []
+        sides = self.table.sides, self.line.clients, self._for_each_side(request)
+        for side, client, own in zip(*sides, strict=True):
+            reply = client.call(own)
+            side.settle_transactions(self.prefix)
+            is_busy = reply.error == Error.CONCURRENT_TRANSACTIONS
+            replies.append(client.call(own) if is_busy else reply)
+        self.judge(request, *replies)
+        return replies[-1]
 
     def receive(self, line):
         request, line.waiting = line.waiting, None
@@ -268,6 +296,10 @@ class Game:
     def settle_groups(self):
         for side in self.table.sides:
             side.settle_groups()
+
+    def settle_transactions(self):
+        for side in self.table.sides:
+            side.settle_transactions(self.prefix)
 
     def poll(self, line):
         """After `settle_groups`, receives the reply that the line waits for, if it has come."""

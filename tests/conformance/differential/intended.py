@@ -16,6 +16,7 @@ from harness.offsets import commit_request, delete_request
 from harness.schema import NO_ID
 from harness.topic_apis import DescribeLogDirs
 from harness.topic_calls import delete_records, describe_partitions
+from harness.transaction_apis import DescribeTransactions, EndTxn, TxnOffsetCommit, WriteTxnMarkers
 from harness.waiting import wait_until
 
 from differential.compare import ABSENT, NO_REPLY
@@ -23,6 +24,7 @@ from differential.consumer import Troupe, join_request
 from differential.game import TIMEOUT_MS
 from differential.offsets import TOO_LONG
 from differential.records import PAST_MS
+from differential.transactions import add_request, init_request, new_writer, produce_request
 
 
 @dataclass
@@ -186,6 +188,43 @@ def commit_in_vain(game):
     return DescribeGroups(groups=[group])
 
 
+def fetch_below_an_abort(game):
+    partition = game.live_topic()[0]
+    game.play(calls.produce({partition: batch(b"x", timestamp=PAST_MS)}))
+    lingering, aborting = (new_writer(game, word, 2) for word in "ab")
+    for writer in (lingering, aborting):
+        game.play(produce_request(writer, partition, 12, 0))
+    game.play(EndTxn(committed=False, **aborting.identity))
+    game.settle_transactions()
+    return calls.fetch({partition: 0}, isolation_level=calls.READ_COMMITTED)
+
+
+def bump_when_fenced(game):
+    zombie, heir = (new_writer(game, "a", 2) for _ in range(2))
+    game.play(produce_request(heir, game.live_topic()[0], 12, 0))
+    game.insist(init_request(zombie))
+    return DescribeTransactions(transactional_ids=[heir.name])
+
+
+def follow_a_repeated_batch(game):
+    partition, writer = game.live_topic()[0], new_writer(game, "a", 1)
+    first = produce_request(writer, partition, 11, 0)
+    for request in (first, EndTxn(4, committed=True, **writer.identity)):
+        game.play(add_request(writer, [partition]))
+        game.play(request)
+    game.settle_transactions()
+    game.play(add_request(writer, [partition]))
+    game.play(first)
+    return produce_request(writer, partition, 11, 1)
+
+
+def commit_under_another_name(game):
+    topics = calls.nest({game.live_topic()[0]: {"offset": 1}})
+    fields = {"group": game.name("g"), "topics": topics} | new_writer(game, "a", 2).identity
+    game.play(TxnOffsetCommit(**fields))
+    return TxnOffsetCommit(**fields | {"transactional_id": game.name("never")})
+
+
 INTENDED = {
     "fewer-apis": Intended(
         "ApiVersions.apis[*] ApiVersions.*_features[*]", lambda _: ApiVersions(), only_in_kafka
@@ -195,6 +234,7 @@ INTENDED = {
         lambda _: DescribeLogDirs(0),
         lambda request, found: request.api == ApiVersions or request.version == 0,
     ),
+    "oldest-markers": Intended("ApiVersions.apis[27].min_version", lambda _: ApiVersions()),
     "refused-metadata": Intended(
         "Metadata.brokers[] Metadata.cluster_id Metadata.controller_id",
         lambda game: Metadata(11, topics=[{"name": "a", "id": game.live_topic().id}]),
@@ -302,4 +342,21 @@ INTENDED = {
         ),
     ),
     "static-member-moves": Intended("DescribeGroups.*.members[i*].client_id", move_a_static_member),
+    "needless-aborts": Intended(
+        "Fetch.*.aborted[*]",
+        fetch_below_an_abort,
+        lambda _, found: found.millrace == ABSENT and not found.kafka["is_needed"],
+    ),
+    "fenced-bump": Intended(
+        "InitProducerId.error DescribeTransactions.*", bump_when_fenced, in_stories=False
+    ),
+    "lingering-sequence": Intended("Produce.*.error", follow_a_repeated_batch, in_stories=False),
+    "offsets-verified-again": Intended(
+        "TxnOffsetCommit.*.error", commit_under_another_name, in_stories=False
+    ),
+    "marker-for-nothing": Intended(
+        "WriteTxnMarkers.markers[*]",
+        lambda _: WriteTxnMarkers(markers=[{"producer_id": 10**9}]),
+        in_stories=False,
+    ),
 }

@@ -11,6 +11,7 @@ from harness.offsets import commit_request, delete_request, fetch_request
 from differential.game import MARKER, move
 
 WITH_MEMBERS = ["classic", "consumer"]
+EVERYWHERE = [*WITH_MEMBERS, "transactions"]
 TOO_LONG = "x" * 4097
 STATES = ["Empty", "Stable", "stable", "PreparingRebalance", "Reconciling", "Dead", "odd"]
 
@@ -58,7 +59,7 @@ def find_coordinator(game):
     game.play(request)
 
 
-@move(OffsetCommit, times=72, also_in=WITH_MEMBERS)
+@move(OffsetCommit, times=72, also_in=EVERYWHERE)
 def commit(game):
     who = claimant(game)
     identity = {"member": who.id, "instance": who.instance_id, "generation": who.epoch}
@@ -98,7 +99,7 @@ def fetch_offsets(game):
     game.play(request)
 
 
-@move(OffsetDelete, times=15, also_in=WITH_MEMBERS)
+@move(OffsetDelete, times=15, also_in=EVERYWHERE)
 def delete_offsets(game):
     group = group_name(game)
     (described,) = game.play(DescribeGroups(groups=[group])).groups
@@ -116,6 +117,6 @@ def list_groups(game):
     game.play(request)
 
 
-@move(DeleteGroups, times=8, also_in=WITH_MEMBERS)
+@move(DeleteGroups, times=8, also_in=EVERYWHERE)
 def delete_groups(game):
     game.play(DeleteGroups(game.version(DeleteGroups), groups=game.some(lambda: group_name(game))))
