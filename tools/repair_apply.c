@@ -97,18 +97,39 @@ static int save_losses(const struct repair_segment *segment, struct repair_sourc
 }
 
 /* A batch without records, producer or time. */
-static int add_empty_batch(struct output *output, struct repair_loss loss, struct error *error)
+static int add_empty_batch(struct output *output, int64_t from, int64_t to, int32_t leader_epoch,
+                           struct error *error)
 {
-    if (loss.next_offset == loss.first_offset)
+    if (from == to)
         return 0;
     uint8_t batch[BATCH_HEADER_BYTES] = {[BATCH_MAGIC] = BATCH_FORMAT};
-    store_be64(batch + BATCH_BASE_OFFSET, loss.first_offset);
+    store_be64(batch + BATCH_BASE_OFFSET, from);
     store_be32(batch + BATCH_LENGTH, BATCH_HEADER_BYTES - BATCH_LEADER_EPOCH);
-    store_be32(batch + BATCH_LEADER_EPOCH, loss.leader_epoch);
-    store_be32(batch + BATCH_LAST_OFFSET_DELTA, loss.next_offset - loss.first_offset - 1);
+    store_be32(batch + BATCH_LEADER_EPOCH, leader_epoch);
+    store_be32(batch + BATCH_LAST_OFFSET_DELTA, to - from - 1);
     memset(batch + BATCH_BASE_TIMESTAMP, -1, BATCH_RECORD_COUNT - BATCH_BASE_TIMESTAMP);
     batch_update_crc(batch);
     return output_add(output, batch, sizeof batch, error);
+}
+
+static int add_stand_ins(struct output *output, struct repair_loss loss, const GArray *markers,
+                         struct error *error)
+{
+    int64_t offset = loss.first_offset;
+    for (guint i = 0; i < markers->len; i++) {
+        struct repair_marker lost = g_array_index(markers, struct repair_marker, i);
+        if (lost.offset < offset || lost.offset >= loss.next_offset)
+            continue;
+        uint8_t batch[MARKER_BYTES];
+        marker_build(&lost.marker, lost.timestamp, batch);
+        store_be64(batch + BATCH_BASE_OFFSET, lost.offset);
+        store_be32(batch + BATCH_LEADER_EPOCH, loss.leader_epoch);
+        if (add_empty_batch(output, offset, lost.offset, loss.leader_epoch, error) < 0 ||
+            output_add(output, batch, sizeof batch, error) < 0)
+            return -1;
+        offset = lost.offset + 1;
+    }
+    return add_empty_batch(output, offset, loss.next_offset, loss.leader_epoch, error);
 }
 
 static int add_batches(struct output *output, const struct repair_segment *segment,
@@ -118,7 +139,7 @@ static int add_batches(struct output *output, const struct repair_segment *segme
     for (guint i = 0; i < segment->losses->len; i++) {
         struct repair_loss loss = g_array_index(segment->losses, struct repair_loss, i);
         if (output_copy(output, source, position, loss.position, error) < 0 ||
-            add_empty_batch(output, loss, error) < 0)
+            add_stand_ins(output, loss, segment->markers, error) < 0)
             return -1;
         position = loss.position + loss.bytes;
     }

@@ -15,6 +15,7 @@ static void add_partition(struct repair *repair, const struct topic_record *topi
     *partition = (struct repair_partition){.path = arena_printf(&repair->arena, "%s", path),
                                            .key = {topic->id, index, topic->leader_epoch},
                                            .journals = repair->journals};
+    partition->end_is_unknown = journals_lack(&repair->broker, topic->folder_ids[index], path);
     for (int i = 0; repair->journals[i]; i++)
         if (journal_damage(repair->journals[i]) &&
             (i == home || uuid_equal(folders[i]->id, topic->folder_ids[index])))

@@ -13,6 +13,7 @@
 #include "storage/folder.h"
 #include "storage/journal.h"
 #include "storage/log_files.h"
+#include "storage/marker.h"
 #include "storage/segment_reader.h"
 
 /* Where nothing says how far a log had got, its end moves on by this much: five times as many
@@ -26,12 +27,20 @@ struct repair_loss {
     int32_t leader_epoch;
 };
 
+/* A lost abort marker that the checkpoint knows of. Consumers need it to see where the abort ends.
+ */
+struct repair_marker {
+    int64_t offset, timestamp;
+    struct marker marker;
+};
+
 struct repair_segment {
     struct found_file file;
     bool is_missing;
     uint32_t end; /* of its last batch or loss */
     int64_t next_offset;
     GArray *losses;
+    GArray *markers; /* in order */
 };
 
 struct repair_partition {
@@ -39,7 +48,7 @@ struct repair_partition {
     char *path;
     struct journal_key key;
     struct journal **journals; /* up to a NULL */
-    bool end_is_unknown;       /* its journal is damaged */
+    bool end_is_unknown;       /* its journal is damaged or gone */
 
     /* The plan. */
     GArray *segments;      /* of struct repair_segment: those to be written, in order */

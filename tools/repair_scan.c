@@ -7,6 +7,8 @@
 
 #include <errno.h>
 
+#include "storage/abort_files.h"
+
 struct scan {
     struct repair_partition *partition;
     struct checkpoint checkpoint;
@@ -17,7 +19,8 @@ struct scan {
     bool has_damage, has_torn_tail;
     int64_t offset; /* all below it is accounted for */
     int32_t leader_epoch;
-    GHashTable *open_transactions; /* the ids of their producers */
+    int64_t timestamp;             /* of the last sound batch */
+    GHashTable *open_transactions; /* from a producer's id to its epoch */
 };
 
 /* The walk through one file. */
@@ -68,6 +71,35 @@ static bool is_torn_here(struct scan *scan)
     return scan->has_torn_tail;
 }
 
+static int compare_markers(const void *left, const void *right)
+{
+    const struct repair_marker *a = left, *b = right;
+    return (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+/* Where the index of aborts cannot be read either, they stay lost. */
+static void restore_markers(struct scan *scan, struct repair_segment *segment,
+                            struct offset_range range)
+{
+    struct abort_search search = {
+        .folder = scan->partition->path, .aborts = scan->checkpoint.aborts, .only_reads = true};
+    struct abort_list found = {};
+    abort_search_run(&search, range, &found, &(struct error){});
+    for (uint32_t i = 0; i < found.count; i++) {
+        struct aborted aborted = found.all[i];
+        void *epoch =
+            g_hash_table_lookup(scan->open_transactions, GSIZE_TO_POINTER(aborted.producer_id));
+        struct repair_marker marker = {
+            aborted.marker_offset,
+            scan->timestamp,
+            {.producer_id = aborted.producer_id, .producer_epoch = GPOINTER_TO_INT(epoch)}};
+        if (marker.offset < range.to)
+            g_array_append_val(segment->markers, marker);
+    }
+    g_array_sort(segment->markers, compare_markers);
+    abort_list_release(&found);
+}
+
 /* Gives up the segment's bytes up to `position`, and the offsets up to `next_offset`. */
 static void lose(struct scan *scan, struct repair_segment *segment, uint32_t position,
                  int64_t next_offset)
@@ -78,6 +110,8 @@ static void lose(struct scan *scan, struct repair_segment *segment, uint32_t pos
     g_array_append_val(segment->losses, loss);
     if (next_offset > scan->offset && g_hash_table_size(scan->open_transactions) > 0)
         scan->partition->cuts_transaction = true;
+    if (next_offset > scan->offset)
+        restore_markers(scan, segment, (struct offset_range){scan->offset, next_offset});
     scan->has_damage = true;
     scan->offset = segment->next_offset = next_offset;
     segment->end = position;
@@ -86,7 +120,15 @@ static void lose(struct scan *scan, struct repair_segment *segment, uint32_t pos
 static struct repair_segment new_segment(struct found_file file)
 {
     return (struct repair_segment){.file = file,
-                                   .losses = g_array_new(false, false, sizeof(struct repair_loss))};
+                                   .losses = g_array_new(false, false, sizeof(struct repair_loss)),
+                                   .markers =
+                                       g_array_new(false, false, sizeof(struct repair_marker))};
+}
+
+static void clear_segment(void *segment)
+{
+    g_array_unref(((struct repair_segment *)segment)->losses);
+    g_array_unref(((struct repair_segment *)segment)->markers);
 }
 
 static void fill_up_to(struct scan *scan, int64_t offset)
@@ -166,7 +208,9 @@ static void keep(struct walk *walk, const uint8_t *header)
     if (batch_is_control(header))
         g_hash_table_remove(scan->open_transactions, producer);
     else if (batch_is_transactional(header) && batch_record_count(header) > 0)
-        g_hash_table_add(scan->open_transactions, producer);
+        g_hash_table_insert(scan->open_transactions, producer,
+                            GINT_TO_POINTER(batch_producer_epoch(header)));
+    scan->timestamp = batch_max_timestamp(header);
     scan->leader_epoch = batch_leader_epoch(header);
     scan->offset = walk->segment.next_offset = batch_next_offset(header);
     walk->segment.end += batch_size(header);
@@ -204,7 +248,7 @@ static void walk_tail(struct walk *walk, bool is_last)
     const struct segment_summary *summary = summary_over(scan, name.base_offset);
     bool has_rubbish = segment->end < walk->data_end;
     int64_t end = summary ? summary->next_offset : scan->offset;
-    if (name.generation > 0 || has_rubbish)
+    if (name.generation > 0 || has_rubbish || (is_last && segment->losses->len > 0))
         end = is_last && name.generation == 0 ? settle_end(scan) : walk->limit;
     end = greatest(least(end, walk->limit), scan->offset);
     if (walk->source.has_bad_sectors)
@@ -246,7 +290,7 @@ static int scan_file(struct scan *scan, guint place, struct error *error)
     if (walk.segment.losses->len > 0)
         g_array_append_val(scan->partition->segments, walk.segment);
     else
-        g_array_unref(walk.segment.losses);
+        clear_segment(&walk.segment);
     return result;
 }
 
@@ -345,11 +389,6 @@ static int scan_listed(struct scan *scan, struct error *error)
     find_strangers(scan);
     scan->has_damage = scan->end_is_unknown;
     return scan_files(scan, error);
-}
-
-static void clear_segment(void *segment)
-{
-    g_array_unref(((struct repair_segment *)segment)->losses);
 }
 
 int repair_scan(struct repair_partition *partition, struct error *error)

@@ -48,12 +48,12 @@ def wait_for_offsets(client, partition, offsets):
     )
 
 
-def make_gaps(client, codecs):
+def make_gaps(client, codecs, name=None):
     """A compacted partition with gaps of every kind, and its {offset: value}.
 
     Batches lose their first, middle and last records, or all, and each producer's last is empty.
     """
-    partition = client.create_topic(configs=COMPACTED)[0]
+    partition = client.create_topic(configs=COMPACTED, name=name)[0]
     writer, latest = client.new_producer(), {}
 
     def write(producer, *records, codec="none"):

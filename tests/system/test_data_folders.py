@@ -161,3 +161,29 @@ def test_each_folder_is_locked(site):
     elsewhere = {"listeners": f"PLAINTEXT://127.0.0.1:{free_port()}"}
     assert "/b is locked" in site.broker.refusal(site.listing("new", "b") | elsewhere)
     assert not (site.root / "new").exists()
+
+
+def test_the_only_folder_may_be_required_to_be_there(own_broker):
+    strict = {"auto.create.log.dirs.enable": "false"}
+    own_broker.data.mkdir()
+    assert "mount its disk" in own_broker.refusal(strict)
+    assert not any(own_broker.data.iterdir())
+    own_broker.start()
+    own_broker.stop()
+    own_broker.start(strict)
+
+
+def test_a_disk_that_fstab_lists_must_be_mounted(own_broker):
+    disk, table = own_broker.data, own_broker.folder / "fstab"
+    disk.mkdir()
+    table.write_text(f"disk {disk} tmpfs defaults 0 0\n")
+    own_broker.settings["log.dirs"] = disk / "millrace"
+
+    def after(commands):
+        return ["unshare", "--mount", "sh", "-c", f'{commands} && exec "$@"', "sh"]
+
+    own_broker.wrapper = after(listed := f"mount --bind {table} /etc/fstab")
+    assert f"{disk} is in /etc/fstab but not mounted" in own_broker.refusal()
+    own_broker.wrapper = after(f"{listed} && mount {disk}")
+    own_broker.start()
+    assert not any(disk.iterdir())

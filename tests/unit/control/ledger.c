@@ -3,6 +3,11 @@
 #include <inttypes.h>
 
 #include "storage/log_private.h"
+#include "storage/log_transactions.h"
+
+enum { KEYS = 6, PRODUCERS = 2 };
+
+enum ledger_verdict { LEDGER_PLAIN, LEDGER_OPEN, LEDGER_COMMITTED, LEDGER_ABORTED };
 
 void ledger_init(struct ledger *ledger)
 {
@@ -25,7 +30,7 @@ static const struct ledger_batch *batch_at(const struct ledger_log *log, int64_t
     return &g_array_index(log->batches, struct ledger_batch, offset);
 }
 
-uint8_t *ledger_new_batch(GRand *dice, int key, const struct batch_producer *producer)
+static uint8_t *new_batch(GRand *dice, int key, const struct batch_producer *producer)
 {
     static unsigned numbers[KIB], serial;
     int most = g_rand_int_range(dice, 0, 5) ? count_of(numbers) / 8 : count_of(numbers);
@@ -38,26 +43,44 @@ uint8_t *ledger_new_batch(GRand *dice, int key, const struct batch_producer *pro
     return rig_keep(batch_builder_finish(&builder, producer));
 }
 
-int ledger_append(struct ledger_log *known, struct log *log, uint8_t *batch, int key, bool durable)
+static int32_t next_sequence(const struct ledger_log *known, int64_t producer_id)
 {
+    int32_t count = 0;
+    for (guint i = 0; i < known->batches->len; i++)
+        count += batch_producer_id(batch_at(known, i)->bytes) == producer_id &&
+                 !batch_is_control(batch_at(known, i)->bytes);
+    return count;
+}
+
+static struct ledger_batch invent(const struct ledger_log *known, GRand *dice, bool transactional)
+{
+    int key = g_rand_int_range(dice, 0, KEYS);
+    if (!transactional)
+        return (struct ledger_batch){.bytes = new_batch(dice, key, NULL), .key = key};
+    struct batch_producer producer = {.id = g_rand_int_range(dice, 0, PRODUCERS),
+                                      .attributes = BATCH_TRANSACTIONAL};
+    producer.base_sequence = next_sequence(known, producer.id);
+    if (g_rand_boolean(dice))
+        return (struct ledger_batch){.bytes = new_batch(dice, key, &producer), .key = key};
+    uint8_t *batch = rig_keep(malloc(MARKER_BYTES));
+    marker_build(&(struct marker){.producer_id = producer.id, .commit = g_rand_boolean(dice)},
+                 rig.now_ms, batch);
+    return (struct ledger_batch){.bytes = batch, .key = -1};
+}
+
+int ledger_append(struct ledger_log *known, struct log *log, GRand *dice, bool transactional)
+{
+    struct ledger_batch batch = invent(known, dice, transactional);
+    bool durable = batch.key < 0 || g_rand_int_range(dice, 0, 3) > 0;
     struct log_appended appended;
-    int result = log_append(log, batch, durable, rig.now_ms, &appended);
+    int result = log_append(log, batch.bytes, durable, rig.now_ms, &appended);
     if (result != ERR_NONE)
         return result;
     if (appended.duplicate)
         return ERR_OUT_OF_ORDER_SEQUENCE_NUMBER;
-    g_array_append_vals(known->batches, &(struct ledger_batch){.bytes = batch, .key = key}, 1);
+    g_array_append_val(known->batches, batch);
     log_write(log);
     return ERR_NONE;
-}
-
-int64_t ledger_last_of(const struct ledger_log *log, int64_t producer_id)
-{
-    int64_t offset = (int64_t)log->batches->len - 1;
-    while (offset >= 0 && (batch_producer_id(batch_at(log, offset)->bytes) != producer_id ||
-                           batch_is_control(batch_at(log, offset)->bytes)))
-        offset--;
-    return offset;
 }
 
 void ledger_note_wishes(struct ledger *ledger, const struct sim_node *node)
@@ -183,6 +206,48 @@ static int check_batches(const struct audit *audit)
     return result;
 }
 
+/* Follows the slice as a consumer does: an abort hides its producer's batches up to the marker. */
+static int check_hidden(const struct audit *audit, struct slice *rest,
+                        const struct abort_list *aborts, int64_t *offset)
+{
+    bool hidden[PRODUCERS] = {};
+    for (uint32_t next = 0; rest->length > 0; slice_advance(rest, batch_size(rest->data))) {
+        const uint8_t *batch = rest->data;
+        if (rest->length < BATCH_HEADER_BYTES || rest->length < batch_size(batch) ||
+            batch_next_offset(batch) > audit->offsets->last_stable)
+            return error_set(audit->error, "a committed read ends badly, at %" PRId64, *offset);
+        *offset = batch_next_offset(batch);
+        for (; next < aborts->count && aborts->all[next].first_offset < *offset; next++)
+            hidden[aborts->all[next].producer_id] = true;
+        struct marker marker;
+        if (marker_read(batch, &marker)) {
+            hidden[marker.producer_id] &= marker.commit;
+        } else if (batch_is_transactional(batch) && batch_record_count(batch) > 0 &&
+                   verdict_on(audit, *offset - 1) !=
+                       (hidden[batch_producer_id(batch)] ? LEDGER_ABORTED : LEDGER_COMMITTED)) {
+            return error_set(audit->error, "offset %" PRId64 " has the wrong verdict", *offset - 1);
+        }
+    }
+    return 0;
+}
+
+static int check_committed(const struct audit *audit)
+{
+    struct log_committed committed = {};
+    int result = 0;
+    for (int64_t offset = audit->offsets->start; offset < audit->offsets->last_stable && !result;) {
+        struct log_read read = {};
+        while (log_read_committed(audit->log, offset, UINT32_MAX, &read, &committed) == LOG_WAIT)
+            rig_finish_one(&audit->node->jobs);
+        result = read.records.length > 0
+                     ? check_hidden(audit, &read.records, &committed.aborts, &offset)
+                     : error_set(audit->error, "no committed read at offset %" PRId64, offset);
+        slice_release(&read.records);
+    }
+    log_committed_release(&committed);
+    return result;
+}
+
 static int check_range(const char *what, int64_t found, int64_t lowest, int64_t highest,
                        struct error *error)
 {
@@ -190,6 +255,22 @@ static int check_range(const char *what, int64_t found, int64_t lowest, int64_t 
         return 0;
     return error_set(error, "its %s is %" PRId64 ", not from %" PRId64 " to %" PRId64, what, found,
                      lowest, highest);
+}
+
+/* After a repair it is at the start of the gap, if a transaction began within that. */
+static int check_stable(const struct audit *audit)
+{
+    int64_t open = 0;
+    while (open < audit->end &&
+           (batch_at(audit->known, open)->key < 0 || verdict_on(audit, open) != LEDGER_OPEN))
+        open++;
+    int64_t lowest = open = open < audit->end ? open : audit->offsets->next;
+    while (open < audit->end && lowest > 0 && batch_at(audit->known, open)->damaged &&
+           (batch_at(audit->known, lowest - 1)->damaged || may_be_gone(audit, lowest - 1)))
+        lowest--;
+    return check_range("last stable offset", audit->offsets->last_stable,
+                       greatest(lowest, audit->offsets->start),
+                       greatest(open, audit->offsets->start), audit->error);
 }
 
 static int check_log(const struct audit *audit, bool kept_cache)
@@ -200,7 +281,7 @@ static int check_log(const struct audit *audit, bool kept_cache)
         check_range("start", audit->offsets->start, known->start, known->wanted_start,
                     audit->error) < 0)
         return -1;
-    return check_batches(audit);
+    return check_batches(audit) < 0 || check_stable(audit) < 0 ? -1 : check_committed(audit);
 }
 
 int ledger_check(const struct ledger *ledger, struct sim_node *node, bool kept_cache,

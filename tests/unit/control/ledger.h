@@ -3,15 +3,13 @@
 
 #include "tests/unit/control/sim_node.h"
 
-enum { LEDGER_PARTITIONS = 2, LEDGER_PRODUCERS = 2 };
-
-enum ledger_verdict { LEDGER_PLAIN, LEDGER_OPEN, LEDGER_COMMITTED, LEDGER_ABORTED };
+enum { LEDGER_PARTITIONS = 2 };
 
 /* A batch of one record, so its place in the log's list is its offset. */
 struct ledger_batch {
-    const uint8_t *bytes; /* as stamped */
-    int key;              /* -1 in a marker */
-    bool damaged;         /* so a repair may drop it */
+    uint8_t *bytes; /* as stamped */
+    int key;        /* -1 in a marker */
+    bool damaged;   /* so a repair may drop it */
 };
 
 struct ledger_log {
@@ -45,11 +43,6 @@ void ledger_follow(struct ledger *ledger, const struct sim_node *node);
 int ledger_check(const struct ledger *ledger, struct sim_node *node, bool kept_cache,
                  struct error *error);
 
-/* A batch with a value that no other has. It lives until the test ends. */
-uint8_t *ledger_new_batch(GRand *dice, int key, const struct batch_producer *producer);
-
-/* Appends and writes it unless the log has to wait. Gives the result of log_append. */
-int ledger_append(struct ledger_log *known, struct log *log, uint8_t *batch, int key, bool durable);
-
-/* The place of the producer's last batch with records, or -1. */
-int64_t ledger_last_of(const struct ledger_log *log, int64_t producer_id);
+/* Appends and writes a batch that is unlike any other, or a marker, unless the log has to wait.
+ * Gives the result of log_append. */
+int ledger_append(struct ledger_log *known, struct log *log, GRand *dice, bool transactional);

@@ -13,9 +13,9 @@
 #include "tests/unit/control/ledger.h"
 #include "tools/repair_folders.h"
 
-enum { SEEDS = 8, STEPS = 700, KEYS = 5 };
+enum { SEEDS = 9, STEPS = 700 };
 enum { CRASH_ONE_IN = 5, SECOND_CRASH_ONE_IN = 600, KILL_ONE_IN = 4, GO_ON_ONE_IN = 25 };
-enum { FAILURE_ONE_IN = 60, SEGMENT_FAILURE_ONE_IN = 6, REPAIR_ONE_IN = 8 };
+enum { FAILURE_ONE_IN = 60, SEGMENT_FAILURE_ONE_IN = 6, REPAIR_ONE_IN = 8, TELLING_CHANGES = 8 };
 
 enum stage { STARTING, SERVING };
 
@@ -45,6 +45,7 @@ static struct game {
     bool flushes_may_fail, has_failed;
     const struct image *watched;
     int crash_one_in;
+    int telling_changes; /* still to come after a dropped flush, where crashes are more frequent */
     GArray *images;
     unsigned serial, crash_points, second_crash_points;
     bool lost;
@@ -70,7 +71,10 @@ static void take_image(bool is_kill)
 
 static void perhaps_crash(void)
 {
-    if (game.watched && below(game.crash_one_in) == 0)
+    int one_in = game.crash_one_in;
+    if (game.dropped && game.watched == &game.home)
+        one_in = game.telling_changes-- > 0 ? 2 : 3 * one_in;
+    if (game.watched && below(one_in) == 0)
         take_image(below(KILL_ONE_IN) == 0);
 }
 
@@ -84,8 +88,10 @@ static void drop_image(struct image *image)
 static int judge_flush(const char *path, bool)
 {
     const struct flush_kind *dropped = game.dropped;
-    if (dropped && dropped->stage == game.stage && g_pattern_match_simple(dropped->pattern, path))
+    if (dropped && dropped->stage == game.stage && g_pattern_match_simple(dropped->pattern, path)) {
+        game.telling_changes = TELLING_CHANGES;
         return DISK_SPY_PRETEND;
+    }
     bool is_segment = g_str_has_suffix(path, SEGMENT_DATA);
     if (!game.flushes_may_fail || below(is_segment ? SEGMENT_FAILURE_ONE_IN : FAILURE_ONE_IN) > 0)
         return 0;
@@ -196,20 +202,13 @@ static struct choice choose_log(void)
     return choose_log_of(below(SIM_NODE_TOPICS));
 }
 
-static void append_to(struct choice choice, uint8_t *batch, int key, bool durable)
-{
-    int result = ledger_append(choice.known, choice.log, batch, key, durable);
-    struct error error;
-    if (result > ERR_NONE && !(result == ERR_KAFKA_STORAGE_ERROR && game.has_failed))
-        note_outcome(error_set(&error, "a producer's next batch gets %d", result), &error);
-}
-
 static void append(void)
 {
     struct choice choice = choose_log();
-    int key = below(KEYS);
-    if (choice.log)
-        append_to(choice, ledger_new_batch(game.dice, key, NULL), key, below(3) > 0);
+    int result = choice.log ? ledger_append(choice.known, choice.log, game.dice, below(2)) : 0;
+    struct error error;
+    if (result > ERR_NONE && !(result == ERR_KAFKA_STORAGE_ERROR && game.has_failed))
+        note_outcome(error_set(&error, "a producer's next batch gets %d", result), &error);
 }
 
 static void step_a_job(void)

@@ -8,7 +8,7 @@
 #include "tests/unit/control/ledger.h"
 #include "tools/repair_folders.h"
 
-enum { SEEDS = 8, BATCHES = 130, KEYS = 12, CRASH_ONE_IN = 16, LEAST_DAMAGE_BYTES = 24 };
+enum { SEEDS = 8, BATCHES = 130, CRASH_ONE_IN = 16, LEAST_DAMAGE_BYTES = 24 };
 
 struct image {
     char *root;
@@ -21,6 +21,7 @@ static struct sim_node *node; /* the original, which knows where each batch is *
 static struct image original, damaged;
 static GArray *interruptions;
 static unsigned serial, seed;
+static bool has_transactions;
 
 static int below(int64_t limit)
 {
@@ -50,12 +51,10 @@ static void ignore(void *)
 {
 }
 
-static void append_to(int number, bool durable)
+static void append_to(int number)
 {
-    int key = below(KEYS);
-    uint8_t *batch = ledger_new_batch(dice, key, NULL);
-    while (ledger_append(ledger.topics[number].logs, sim_node_log(node, number, 0), batch, key,
-                         durable) == LOG_WAIT)
+    while (ledger_append(ledger.topics[number].logs, sim_node_log(node, number, 0), dice,
+                         has_transactions && below(4)) == LOG_WAIT)
         rig_finish(NULL);
 }
 
@@ -65,13 +64,16 @@ static void fill_node(void)
     for (int number = 0; number < SIM_NODE_TOPICS; number++)
         expect_success(sim_node_resize_topic(node, number, 1, &rig.error));
     for (int i = 0; i < BATCHES; i++) {
-        append_to(below(SIM_NODE_TOPICS), below(2));
+        append_to(below(SIM_NODE_TOPICS));
         if (below(30) == 0) {
             CAPTURING(log_expire(sim_node_log(node, SIM_EXPIRING, 0), rig.now_ms));
             log_compact(sim_node_log(node, SIM_COMPACTED, 0), rig.now_ms, ignore);
         }
         rig_finish(NULL);
     }
+    for (int number = 0; number < SIM_NODE_TOPICS && has_transactions; number++)
+        log_checkpoint(sim_node_log(node, number, 0), rig.now_ms);
+    rig_finish(NULL);
     ledger_note_wishes(&ledger, node);
     ledger_follow(&ledger, node);
 }
@@ -144,6 +146,11 @@ static void remove_segment(void)
     struct target target = choose_target();
     give_up_bytes(&target, 0, UINT32_MAX);
     disk_remove(target.file.text);
+}
+
+static void spoil_or_remove_segment(void)
+{
+    (below(3) ? spoil_bytes : remove_segment)();
 }
 
 static void remove_file(const char *name, void *folder)
@@ -261,11 +268,18 @@ static void play_seeds(void (*do_damage)(void))
         g_array_unref(interruptions);
         g_rand_free(dice);
     }
+    has_transactions = false;
 }
 
 RIG_TEST(damaged_bytes_cost_only_their_batches)
 {
     play_seeds(spoil_bytes);
+}
+
+RIG_TEST(transactions_that_the_checkpoint_knows_keep_their_verdicts)
+{
+    has_transactions = true;
+    play_seeds(spoil_or_remove_segment);
 }
 
 RIG_TEST(a_short_segment_keeps_its_offsets)
@@ -302,6 +316,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         rig_test(damaged_bytes_cost_only_their_batches),
+        rig_test(transactions_that_the_checkpoint_knows_keep_their_verdicts),
         rig_test(a_short_segment_keeps_its_offsets),
         rig_test(so_does_a_missing_one),
         rig_test(so_does_an_emptied_partition),

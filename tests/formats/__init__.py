@@ -1,0 +1,1 @@
+"""Data folders of each format version, which every later Millrace must open."""
