@@ -175,8 +175,21 @@ static void spoil_checkpoint(void)
         disk_remove(path.text);
 }
 
+/* If a power cut takes that too, damage to the last frame cannot be told from a torn write. */
+static void spare_the_witness(void)
+{
+    static const char NAME[] = "a/" JOURNAL_NAME "/" JOURNAL_WITNESS_NAME;
+    g_autofree char *bytes = NULL;
+    size_t length;
+    assert_true(g_file_get_contents(disk_path(original.root, NAME).text, &bytes, &length, NULL));
+    int fd = disk_open(disk_path(damaged.root, NAME).text, DISK_EXISTING);
+    assert_int_equal(disk_write(fd, bytes, length, 0), 0);
+    disk_close(fd);
+}
+
 static void spoil_journal(void)
 {
+    spare_the_witness();
     static const char *const NAMES[] = {"a/journal/ring", "a/journal/checkpoint"};
     struct disk_path path = disk_path(damaged.root, NAMES[below(count_of(NAMES))]);
     if (below(3))
