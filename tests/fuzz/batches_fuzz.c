@@ -1,4 +1,5 @@
-/* The input is three bytes of choices and a record batch, whose length and CRC are mostly put right.
+/* The input is three bytes of choices and a record batch, whose length and CRC are mostly put
+ * right.
  *
  * A batch that is accepted must be sound to a plain reader written here, in every codec, and a
  * look-up by time must agree with that reader. Compressing a batch must not change its verdict.
@@ -7,7 +8,6 @@
 #include "storage/batch_builder.h"
 #include "storage/records.h"
 #include "tests/fuzz/fuzz.h"
-#include "tests/unit/storage/packing.h"
 
 enum { NOW_MS = 1000000, INFLATE_BYTES = MIB, MAX_BATCH_BYTES = 4 * MIB, RECORD_BYTES = 300 };
 
@@ -26,22 +26,6 @@ void fuzz_start(void)
     reader = records_reader_new();
 }
 
-static void seal(uint8_t *batch, size_t length)
-{
-    store_be32(batch + BATCH_LENGTH, length - BATCH_LEADER_EPOCH);
-    batch_update_crc(batch);
-}
-
-static GByteArray *pack(const uint8_t *plain, size_t length, enum packing packing)
-{
-    GByteArray *packed = g_byte_array_append(g_byte_array_new(), plain, BATCH_HEADER_BYTES);
-    packing_append(packed, packing,
-                   (struct chunk){plain + BATCH_HEADER_BYTES, length - BATCH_HEADER_BYTES});
-    store_be16(packed->data + BATCH_ATTRIBUTES, batch_attributes(plain) | packing_codec(packing));
-    seal(packed->data, packed->len);
-    return packed;
-}
-
 void fuzz_make_seeds(void)
 {
     static const uint8_t value[RECORD_BYTES];
@@ -53,7 +37,7 @@ void fuzz_make_seeds(void)
         uint8_t *plain =
             batch_builder_finish(&builder, count == 2 ? &(struct batch_producer){.id = 1} : NULL);
         for (enum packing packing = 0; packing < PACKING_COUNT; packing++) {
-            g_autoptr(GByteArray) seed = pack(plain, batch_size(plain), packing);
+            g_autoptr(GByteArray) seed = fuzz_pack_batch(plain, batch_size(plain), packing);
             g_byte_array_prepend(seed, (uint8_t[]){0, packing, count}, 3);
             fuzz_add_seed(seed->data, seed->len);
         }
@@ -183,10 +167,10 @@ void fuzz_one(struct input input)
     }
 
     g_autofree uint8_t *batch = g_memdup2(input.bytes, input.length);
-    seal(batch, input.length);
+    fuzz_seal_batch(batch, input.length);
     enum kafka_error error = judge(batch, input.length, rules, other_codec);
     if (batch_codec(batch) == CODEC_NONE && packing != PACKING_NONE) {
-        g_autoptr(GByteArray) packed = pack(batch, input.length, packing);
+        g_autoptr(GByteArray) packed = fuzz_pack_batch(batch, input.length, packing);
         require(judge(packed->data, packed->len, rules, other_codec) == error ||
                 (choices & SMALL_RECORDS));
     }

@@ -80,3 +80,19 @@ uint64_t input_number(struct input *input, int size)
         number = number << 8 | (i < taken.length ? taken.bytes[i] : 0);
     return number;
 }
+
+void fuzz_seal_batch(uint8_t *batch, size_t length)
+{
+    store_be32(batch + BATCH_LENGTH, length - BATCH_LEADER_EPOCH);
+    batch_update_crc(batch);
+}
+
+GByteArray *fuzz_pack_batch(const uint8_t *plain, size_t length, enum packing packing)
+{
+    GByteArray *packed = g_byte_array_append(g_byte_array_new(), plain, BATCH_HEADER_BYTES);
+    packing_append(packed, packing,
+                   (struct chunk){plain + BATCH_HEADER_BYTES, length - BATCH_HEADER_BYTES});
+    store_be16(packed->data + BATCH_ATTRIBUTES, batch_attributes(plain) | packing_codec(packing));
+    fuzz_seal_batch(packed->data, packed->len);
+    return packed;
+}

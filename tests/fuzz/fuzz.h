@@ -7,7 +7,7 @@
 
 #include <glib.h>
 
-#include "common/base.h"
+#include "tests/unit/storage/packing.h"
 
 /* What is left of an input. Past its end it reads as zeros. */
 struct input {
@@ -24,6 +24,12 @@ void fuzz_add_seed(const void *bytes, size_t length);
 /* An empty folder that is removed at exit, in memory where the machine has such a place. */
 const char *fuzz_scratch_folder(void);
 void fuzz_remove_tree(const char *path);
+
+/* Puts a batch's length and CRC right. */
+void fuzz_seal_batch(uint8_t *batch, size_t length);
+
+/* A sealed copy of an uncompressed batch, whatever its records, in a codec. */
+GByteArray *fuzz_pack_batch(const uint8_t *plain, size_t length, enum packing packing);
 
 /* A big-endian number of up to eight bytes. */
 uint64_t input_number(struct input *input, int size);

@@ -297,8 +297,8 @@ void fuzz_make_seeds(void)
     ((struct rte_ipv4_hdr *)(void *)(frame + IP_AT))->next_proto_id = IPPROTO_ICMP;
     store_be16(frame + TCP_AT, 0x0800); /* an echo request */
     add_frame_seed(frame, sizeof frame);
-    static const uint8_t arp_request[] = {8,  6, 0, 1, 8, 0, 6, 4, 0, 1, 2,  0, 0, 0, 0, 1,
-                                          10, 0, 0, 1, 0, 0, 0, 0, 0, 0, 10, 0, 0, 2};
+    static const uint8_t arp_request[] = {8, 6,  0, 1, 8, 0, 6, 4, 0, 1, 2, 0,  0, 0, 0,
+                                          1, 10, 0, 0, 1, 0, 0, 0, 0, 0, 0, 10, 0, 0, 2};
     memcpy(frame + IP_AT - 2, arp_request, sizeof arp_request);
     add_frame_seed(frame, sizeof frame);
 }
