@@ -24,8 +24,8 @@ NO_LOG_FLUSH = struct.pack("I", 2)
 # The images are sparse.
 DRIVE_BYTES = 1 << 30
 MAKE = {"ext4": ["mkfs.ext4", "-q", "-b4096", "-m0"], "xfs": ["mkfs.xfs", "-q"]}
-# By default ext4 flushes every five seconds, which would cover for a broker that does not.
-OPTIONS = {"ext4": "loop,commit=600", "xfs": "loop"}
+# The flushes that ext4 makes by itself would cover for a broker that makes none.
+OPTIONS = {"ext4": "loop,commit=600,noinit_itable", "xfs": "loop"}
 
 
 class _Volume:

@@ -202,6 +202,7 @@ class Workload:
 
     def wait_until(self, condition, what):
         def holds():
+            assert self._broker.is_running or not self._broker.process, "the broker has crashed"
             self.gather()
             return condition()
 

@@ -1,6 +1,8 @@
 """Power fails under real file systems. `make power-loss` runs this, as root."""
 
 import time
+from contextlib import nullcontext
+from functools import partial
 
 import pytest
 from harness.batches import batch
@@ -17,7 +19,11 @@ from history.workload import SETTINGS, Job, Workload, seed_of_run
 pytestmark = [pytest.mark.only("sockets", "many"), pytest.mark.timeout(400)]
 
 HOUR_MS = 3_600_000
-NO_UPKEEP = {"log.roll.ms": HOUR_MS, "log.flush.offset.checkpoint.interval.ms": HOUR_MS}
+NO_UPKEEP = {
+    "log.segment.bytes": 1 << 30,
+    "log.roll.ms": HOUR_MS,
+    "log.flush.offset.checkpoint.interval.ms": HOUR_MS,
+}
 # Its batches are flushed in place, and fill segments. Everyone else's go through the journal.
 BULK = {"most_bytes": 300_000, "pause_ms": 600, "codec": "none"}
 
@@ -54,19 +60,34 @@ def test_nothing_that_was_promised_is_lost(node, disk, tmp_path):
     print(dict(history.counts), len(taken_by_power_cuts(history)), "writes with acks=1 were taken")
 
 
-def test_the_checker_reports_loss_when_flushes_do_nothing(node, disk, tmp_path):
-    """The journal is written with O_DIRECT, so here it is the drive's cache that loses."""
+def kinds_found_after_quiet_cuts(node, disk, folder, options, hindrance=nullcontext):
+    """Any flush empties the drive's whole cache, so among many a missing one goes unnoticed. Here
+    there are hardly any but those that one producer waits for."""
     node.start(NO_UPKEEP)
-    with Workload(node, [Job("idempotent")], tmp_path, seed_of_run(5)) as workload:
-        counts = workload.history.counts
-        workload.wait_until(lambda: counts["acked"] >= 100, "writes to every partition")
-        with traced(node, FLUSHES, "retval=0"):
+    with Workload(node, [Job("idempotent", options)], folder, seed_of_run(5)) as workload:
+
+        def wait_for_writes():
             workload.gather()
-            wanted = counts["acked"] + 100
-            workload.wait_until(lambda: counts["acked"] >= wanted, "writes without a flush")
-            with power_off(workload, [node], disk):
-                pass
-        assert "lost" in {each.kind for each in findings(workload.finish({}), {})}
+            wanted = workload.history.counts["acked"] + 30
+            workload.wait_until(lambda: workload.history.counts["acked"] >= wanted, "writes")
+
+        wait_for_writes()
+        for _ in range(3):
+            with hindrance():
+                wait_for_writes()
+                with power_off(workload, [node], disk):
+                    pass
+        return {each.kind for each in findings(workload.finish({}), {})}
+
+
+@pytest.mark.parametrize("options", [{}, BULK | {"pause_ms": 60}], ids=["journal", "in place"])
+def test_a_write_is_safe_by_its_own_flush(node, disk, tmp_path, options):
+    assert not kinds_found_after_quiet_cuts(node, disk, tmp_path, options)
+
+
+def test_the_checker_reports_loss_when_flushes_do_nothing(node, disk, tmp_path):
+    no_flushes = partial(traced, node, FLUSHES, "retval=0")
+    assert "lost" in kinds_found_after_quiet_cuts(node, disk, tmp_path, {}, no_flushes)
 
 
 @pytest.mark.parametrize("names_epoch", [True, False])
