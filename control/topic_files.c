@@ -1,6 +1,7 @@
 #include "control/topic_files.h"
 
 #include "common/parallel.h"
+#include "common/progress.h"
 #include "control/data_folders.h"
 #include "control/journals.h"
 #include "control/topic_name.h"
@@ -41,6 +42,8 @@ struct making {
     const struct broker *broker;
     const GArray *sites;
     bool recovers; /* rather than creates */
+    atomic_uint done_count;
+    struct progress progress;
 };
 
 /* The leader epoch serves as the generation: each start takes a new one after recovery's cuts. */
@@ -64,7 +67,7 @@ static struct log *recover_log(const struct broker *broker, struct site site, co
 
 static int make_partition(void *context, int item, struct error *error)
 {
-    const struct making *making = context;
+    struct making *making = context;
     struct site site = g_array_index(making->sites, struct site, item);
     struct placement *placement = placement_at(making->sites, item);
     struct log_config config = partition_log_config(&site.topic->config, making->broker->settings);
@@ -75,11 +78,15 @@ static int make_partition(void *context, int item, struct error *error)
     placement->partition = partition_new(log);
     if (log)
         log_join_journal(log, folder->journal, key_of(site));
+    unsigned done_count = ++making->done_count;
+    if (making->recovers && progress_is_due(&making->progress))
+        log_info("recovered %u of %u partitions", done_count, making->sites->len);
     return log ? 0 : -1;
 }
 
 static int make_partitions(struct making making, struct error *error)
 {
+    progress_start(&making.progress);
     return parallel_for((int)making.sites->len, make_partition, &making, error);
 }
 
@@ -236,7 +243,7 @@ int topic_files_apply(const struct broker *broker, const GArray *edits, const GA
     g_autoptr(GArray) sites = new_sites(edits);
     struct arena arena = {0};
     bool failed = clear_the_way(broker, edits, &arena, error) < 0 ||
-                  make_partitions((struct making){broker, sites, false}, error) < 0 ||
+                  make_partitions((struct making){.broker = broker, .sites = sites}, error) < 0 ||
                   (sites->len > 0 && data_folders_flush(broker, error) < 0) ||
                   commit_edits(broker, edits, writes, &arena, error) < 0;
     if (failed) {
@@ -304,7 +311,8 @@ static int open_all(const struct broker *broker, GArray *edits, struct arena *ar
         add_found(broker, &survey, edits, error) < 0 || journals_open(broker, &survey, error) < 0)
         return -1;
     g_autoptr(GArray) sites = new_sites(edits);
-    if (make_partitions((struct making){broker, sites, true}, error) == 0 &&
+    if (make_partitions((struct making){.broker = broker, .sites = sites, .recovers = true},
+                        error) == 0 &&
         data_folders_settle(broker, error) == 0 && journals_start(broker, error) == 0 &&
         remove_leftovers(&survey, error) == 0 &&
         purge(broker, survey.deleted, survey.deleted_count, arena, error) == 0 &&

@@ -180,6 +180,8 @@ void upkeep_add(struct partition *partition, const struct topic_config *config)
     links->flush_messages = config->flush_messages;
     links->flush_ms = config->flush_ms;
     plan_flush(partition);
+    /* Or else what recovery has replayed would add up over crashes. */
+    plan_checkpoint(partition);
 }
 
 void upkeep_remove(struct partition *partition)

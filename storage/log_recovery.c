@@ -13,6 +13,7 @@
 
 #include "common/clock.h"
 #include "common/memory.h"
+#include "common/progress.h"
 #include "storage/log_files.h"
 
 /* The batches from the last index entry to the checkpoint are read whole when they are this few
@@ -54,6 +55,8 @@ static int start_reading(struct recovery *recovery, const struct found_file *fil
     if (fd < 0)
         return error_from_errno(recovery->error, "cannot open %s", path.text);
     disk_forget_unwritten(fd);
+    /* Read-ahead would fill the page cache with the zeros of the space allocated ahead. */
+    disk_read_only_as_asked(fd);
     segment_reader_start(&recovery->reader, fd, file->bytes, SEGMENT_READER_SCAN_BYTES);
     return fd;
 }
@@ -296,6 +299,8 @@ static bool has_index_beyond_end(const struct recovery *recovery)
 static int examine_files(struct recovery *recovery)
 {
     struct log *log = recovery->log;
+    struct progress progress;
+    progress_start(&progress);
     for (uint32_t place = 0; place < recovery->file_count; place++) {
         const struct found_file *file = &recovery->files[place];
         bool follows = place == log->segment_count && file->name.base_offset == log->offsets.next;
@@ -308,6 +313,9 @@ static int examine_files(struct recovery *recovery)
         if ((follows && is_cleaned ? replay_cleaned(recovery, file)
                                    : examine_file(recovery, place)) < 0)
             return -1;
+        if (progress_is_due(&progress))
+            log_info("recovering %s: read %" PRIu32 " of %" PRIu32 " segments", log_name(log),
+                     place + 1, recovery->file_count);
     }
     bool is_short = greatest(log->offsets.next, log->offsets.start) < recovery->acknowledged;
     return is_short || has_index_beyond_end(recovery) ? report_break(recovery) : 0;

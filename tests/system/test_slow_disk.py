@@ -1,6 +1,7 @@
 """A disk that lags: producers wait for it, and nothing else does."""
 
 import random
+import re
 from collections import defaultdict
 
 import pytest
@@ -11,6 +12,7 @@ from harness.client import succeeded
 from harness.errors import Error
 from harness.load import in_background
 from harness.tracing import FLUSHES, HOLD, flushes_held, traced
+from harness.waiting import wait_until
 
 pytestmark = pytest.mark.only("sockets", "many")
 
@@ -129,3 +131,17 @@ def test_helpers_write_all_that_is_acknowledged_when_the_kernel_is_near_to_throt
     client = own_broker.restart("kill")
     for partition, values in acknowledged.items():
         assert dict(enumerate(client.read_values(partition))) == values
+
+
+def test_a_long_recovery_logs_its_progress_and_is_not_repeated(own_broker):
+    client = own_broker.start(SETTINGS)
+    topic = client.create_topic(2)
+    client.append(topic[0], batch(b"replayed"), acks=1)
+    own_broker.kill()
+    slowed = ["-P", own_broker.segments(topic[0])[0], "--inject=lseek:delay_enter=1100ms:when=1"]
+    prompt = {"log.flush.offset.checkpoint.interval.ms": 1}
+    own_broker.start(prompt, prefix=["strace", "-Df", "-o", own_broker.folder / "trace", *slowed])
+    assert f"recovering {topic.name}-0: read 1 of 1 segments" in own_broker.log
+    assert re.search(r"recovered \d of 2 partitions", own_broker.log)
+    wait_until((own_broker.partition_folder(topic[0]) / "checkpoint").exists, "a checkpoint")
+    own_broker.kill()
