@@ -257,20 +257,25 @@ static int check_range(const char *what, int64_t found, int64_t lowest, int64_t 
                      lowest, highest);
 }
 
-/* After a repair it is at the start of the gap, if a transaction began within that. */
+static int64_t first_open_from(const struct audit *audit, int64_t offset)
+{
+    for (; offset < audit->end; offset++)
+        if (batch_at(audit->known, offset)->key >= 0 && verdict_on(audit, offset) == LEDGER_OPEN)
+            return offset;
+    return audit->offsets->next;
+}
+
+/* A transaction that began in a repair's gap holds all of that back. One whose records have all
+ * been deleted may be forgotten, when there was no room for a checkpoint. */
 static int check_stable(const struct audit *audit)
 {
-    int64_t open = 0;
-    while (open < audit->end &&
-           (batch_at(audit->known, open)->key < 0 || verdict_on(audit, open) != LEDGER_OPEN))
-        open++;
-    int64_t lowest = open = open < audit->end ? open : audit->offsets->next;
-    while (open < audit->end && lowest > 0 && batch_at(audit->known, open)->damaged &&
-           (batch_at(audit->known, lowest - 1)->damaged || may_be_gone(audit, lowest - 1)))
-        lowest--;
-    return check_range("last stable offset", audit->offsets->last_stable,
-                       greatest(lowest, audit->offsets->start),
-                       greatest(open, audit->offsets->start), audit->error);
+    int64_t lowest = first_open_from(audit, 0), start = audit->offsets->start;
+    if (lowest < audit->end && batch_at(audit->known, lowest)->damaged)
+        while (lowest > 0 &&
+               (batch_at(audit->known, lowest - 1)->damaged || may_be_gone(audit, lowest - 1)))
+            lowest--;
+    return check_range("last stable offset", audit->offsets->last_stable, greatest(lowest, start),
+                       first_open_from(audit, start), audit->error);
 }
 
 static int check_log(const struct audit *audit, bool kept_cache)

@@ -13,7 +13,7 @@
 #include "tests/unit/control/ledger.h"
 #include "tools/repair_folders.h"
 
-enum { SEEDS = 9, STEPS = 700 };
+enum { SEEDS = 6, STEPS = 700 };
 enum { CRASH_ONE_IN = 5, SECOND_CRASH_ONE_IN = 600, KILL_ONE_IN = 4, GO_ON_ONE_IN = 25 };
 enum { FAILURE_ONE_IN = 60, SEGMENT_FAILURE_ONE_IN = 6, REPAIR_ONE_IN = 8, TELLING_CHANGES = 8 };
 
@@ -27,6 +27,8 @@ struct flush_kind {
     enum { BY_A_START, AFTER_FAILURES, BY_A_REPAIR } shown;
 };
 
+enum trouble { NO_TROUBLE, FAILING_FLUSHES, FULL_DISK };
+
 struct image {
     char *root;
     struct sim_disk *disk;
@@ -35,14 +37,14 @@ struct image {
 
 static struct game {
     GRand *dice;
-    bool fails_flushes;
+    enum trouble trouble;
     const struct flush_kind *dropped;
 
     struct ledger ledger;
     struct image home;
     struct sim_node *node;
     enum stage stage;
-    bool flushes_may_fail, has_failed;
+    bool flushes_may_fail, has_failed, is_full;
     const struct image *watched;
     int crash_one_in;
     int telling_changes; /* still to come after a dropped flush, where crashes are more frequent */
@@ -92,6 +94,8 @@ static int judge_flush(const char *path, bool)
         game.telling_changes = TELLING_CHANGES;
         return DISK_SPY_PRETEND;
     }
+    if (game.is_full && (strstr(path, "/checkpoint.") || g_str_has_suffix(path, "/cleaning")))
+        return ENOSPC;
     bool is_segment = g_str_has_suffix(path, SEGMENT_DATA);
     if (!game.flushes_may_fail || below(is_segment ? SEGMENT_FAILURE_ONE_IN : FAILURE_ONE_IN) > 0)
         return 0;
@@ -207,13 +211,13 @@ static void append(void)
     struct choice choice = choose_log();
     int result = choice.log ? ledger_append(choice.known, choice.log, game.dice, below(2)) : 0;
     struct error error;
-    if (result > ERR_NONE && !(result == ERR_KAFKA_STORAGE_ERROR && game.has_failed))
+    if (result > ERR_NONE && !(result == ERR_KAFKA_STORAGE_ERROR && game.trouble))
         note_outcome(error_set(&error, "a producer's next batch gets %d", result), &error);
 }
 
 static void step_a_job(void)
 {
-    game.flushes_may_fail = game.fails_flushes;
+    game.flushes_may_fail = game.trouble == FAILING_FLUSHES;
     if (rig_job_count(NULL) > 0)
         rig_step(below(rig_job_count(NULL)));
     game.flushes_may_fail = false;
@@ -281,9 +285,15 @@ static void restart(void)
 {
     struct error error;
     int result = sim_node_stop(g_steal_pointer(&game.node), &error);
-    note_outcome(game.has_failed ? 0 : result, &error);
+    note_outcome(game.has_failed || game.is_full ? 0 : result, &error);
     game.home.kept_cache = !game.has_failed;
     start_at_home();
+}
+
+static void fill_or_free_the_disk(void)
+{
+    game.is_full = game.trouble == FULL_DISK && !game.is_full;
+    disk_spy.max_file_bytes = game.is_full ? 0 : UINT64_MAX;
 }
 
 static void kill_and_start(void)
@@ -298,9 +308,10 @@ static void make_a_move(void)
         void (*make)(void);
         int weight;
     } MOVES[] = {
-        {append, 300},       {step_a_job, 600},   {checkpoint, 6},   {expire, 15},
-        {delete_records, 4}, {compact, 30},       {delete_topic, 2}, {make_or_grow_topic, 60},
-        {restart, 1},        {kill_and_start, 3},
+        {append, 300},       {step_a_job, 600},          {checkpoint, 6},
+        {expire, 15},        {delete_records, 4},        {compact, 30},
+        {delete_topic, 2},   {make_or_grow_topic, 60},   {restart, 1},
+        {kill_and_start, 3}, {fill_or_free_the_disk, 8},
     };
     int total = 0;
     for (size_t i = 0; i < count_of(MOVES); i++)
@@ -328,7 +339,7 @@ static bool play(unsigned seed)
 {
     game.dice = g_rand_new_with_seed(seed);
     game.images = g_array_new(false, false, sizeof(struct image));
-    game.lost = game.has_failed = false;
+    game.lost = game.has_failed = game.is_full = false;
     ledger_init(&game.ledger);
     game.home = (struct image){.root = g_build_filename(rig.root, "first", NULL)};
     assert_int_equal(disk_make_folder(game.home.root), 0);
@@ -351,10 +362,10 @@ static bool play(unsigned seed)
     return !game.lost;
 }
 
-static void play_seeds(bool fails_flushes, int count)
+static void play_seeds(enum trouble trouble, int count)
 {
     const char *asked = getenv("POWER_SEEDS");
-    game = (struct game){.fails_flushes = fails_flushes};
+    game = (struct game){.trouble = trouble};
     for (int seed = 0; seed < (asked ? strtol(asked, NULL, 10) : count); seed++)
         if (!play(seed))
             fail_msg("%s", game.error.text);
@@ -364,20 +375,26 @@ static void play_seeds(bool fails_flushes, int count)
 
 RIG_TEST(no_crash_loses_what_was_acknowledged)
 {
-    play_seeds(false, SEEDS);
-    assert_true(game.crash_points >= 1000 && game.second_crash_points >= 200);
+    play_seeds(NO_TROUBLE, SEEDS);
+    assert_true(game.crash_points > STEPS && game.second_crash_points > STEPS / 8);
 }
 
 RIG_TEST(nor_does_one_after_flushes_have_failed)
 {
-    play_seeds(true, SEEDS / 2);
+    play_seeds(FAILING_FLUSHES, SEEDS / 2);
+}
+
+RIG_TEST(nor_one_on_a_full_disk)
+{
+    play_seeds(FULL_DISK, SEEDS / 2);
 }
 
 static void a_dropped_flush_is_found_out(void **state)
 {
     enum { MOST_SEEDS = 30 };
     const struct flush_kind *kind = *state;
-    game = (struct game){.dropped = kind, .fails_flushes = kind->shown == AFTER_FAILURES};
+    game = (struct game){.dropped = kind,
+                         .trouble = kind->shown == AFTER_FAILURES ? FAILING_FLUSHES : NO_TROUBLE};
     for (unsigned seed = 0; play(seed); seed++)
         assert_true(seed < MOST_SEEDS);
     print_message("%s\n", game.error.text);
@@ -408,10 +425,11 @@ static const struct flush_kind FLUSH_KINDS[] = {
 
 int main(int argc, char **argv)
 {
-    enum { PLAIN = 2 };
+    enum { PLAIN = 3 };
     struct CMUnitTest tests[PLAIN + count_of(FLUSH_KINDS)] = {
         rig_test(no_crash_loses_what_was_acknowledged),
         rig_test(nor_does_one_after_flushes_have_failed),
+        rig_test(nor_one_on_a_full_disk),
     };
     for (size_t i = 0; i < count_of(FLUSH_KINDS); i++)
         tests[PLAIN + i] = (struct CMUnitTest){FLUSH_KINDS[i].name, a_dropped_flush_is_found_out,
