@@ -67,6 +67,7 @@ static void resolve_transactions(struct settings *settings)
         .timeout_check_interval_ms =
             number(settings, "transaction.abort.timed.out.transaction.cleanup.interval.ms"),
         .id_expiry_ms = number(settings, "transactional.id.expiration.ms"),
+        .id_protection_ms = number(settings, "transactional.id.protection.ms"),
         .expiry_check_interval_ms =
             number(settings, "transaction.remove.expired.transaction.cleanup.interval.ms"),
         .verifies_partitions = number(settings, "transaction.partition.verification.enable"),

@@ -61,6 +61,7 @@ struct transaction_settings {
     int32_t topic_segment_bytes;
     int32_t max_timeout_ms, timeout_check_interval_ms; /* positive */
     int32_t id_expiry_ms, expiry_check_interval_ms;    /* positive */
+    int32_t id_protection_ms;
     bool verifies_partitions;
 };
 

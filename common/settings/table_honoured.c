@@ -224,6 +224,8 @@ const struct setting_group honoured_groups[] = {
             AT_LEAST(1), .help = "The longest that a transaction stays open past its timeout."),
         SETTING("transactional.id.expiration.ms", INT, "604800000", AT_LEAST(1),
             .help = "How long a transactional id is kept after its last use."),
+        SETTING("transactional.id.protection.ms", INT, "3600000", AT_LEAST(0),
+            .help = "How long it is kept even when new ids need its memory."),
         SETTING("transaction.remove.expired.transaction.cleanup.interval.ms", INT, "3600000",
             AT_LEAST(1), .help = "The longest that a transactional id is kept past its expiry."),
         SETTING("transaction.partition.verification.enable", BOOLEAN, "true",

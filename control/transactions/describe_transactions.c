@@ -58,11 +58,12 @@ void describe_transactions_handle(struct request *request)
             result->error_code = error;
         if (!transaction)
             continue;
-        if (partition_count > MOST_PARTITIONS) {
+        partition_count += members_count(&transaction->members);
+        /* The first is listed however wide it is. */
+        if (i > 0 && partition_count > MOST_PARTITIONS) {
             request_refuse(request, "the reply would list too many partitions");
             return;
         }
-        partition_count += members_count(&transaction->members);
         describe(transaction, &request->arena, result);
     }
     coordinator_reply(transactions->coordinator, request, &response, refuse);

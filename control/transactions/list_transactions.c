@@ -143,8 +143,7 @@ static int keep_matches(struct list_transactions_response_transaction_array *fou
     int32_t kept = 0;
     for (int32_t i = 0; i < found->count; i++) {
         enum regex_outcome outcome = match(regex, found->items[i].transactional_id);
-        if (outcome == REGEX_TOO_COSTLY ||
-            (i % 64 == 0 && clock_read_ns(CLOCK_THREAD_CPUTIME_ID) > deadline_ns))
+        if (outcome == REGEX_TOO_COSTLY || clock_read_ns(CLOCK_THREAD_CPUTIME_ID) > deadline_ns)
             return error_set(error, "matching it takes too long");
         if (outcome == REGEX_MATCH)
             found->items[kept++] = found->items[i];

@@ -5,6 +5,9 @@
 #include "control/transactions/transaction.h"
 #include "dataplane/shares.h"
 
+/* So many of the shortest ids make room for the longest. */
+enum { MOST_FORGOTTEN_AT_ONCE = 256 };
+
 enum kafka_error transactions_find(struct transactions *transactions, struct wire_string id,
                                    struct transaction_shard **shard,
                                    struct transaction **transaction)
@@ -20,13 +23,19 @@ enum kafka_error transactions_find(struct transactions *transactions, struct wir
 bool transactions_have_room(struct transactions *transactions, enum growth growth, size_t bytes)
 {
     size_t limit = share_bytes(transactions->broker->settings, SHARE_TRANSACTIONS);
-    if (growth == GROWTH_ID)
+    if (coordinator_is_behind(transactions->coordinator))
+        return false;
+    if (growth == GROWTH_ID) {
         limit -= limit / 4;
+        for (int i = 0; i < MOST_FORGOTTEN_AT_ONCE && transactions->held_bytes + bytes > limit; i++)
+            if (!transactions_forget_idlest(transactions))
+                break;
+    }
     if (transactions->held_bytes + bytes <= limit)
-        return !coordinator_is_behind(transactions->coordinator);
+        return true;
     log_limited(&transactions->lines,
                 "transactions take %zu bytes, and have no room for %s; raise memory.limit.bytes, "
-                "or lower transactional.id.expiration.ms",
+                "or lower transactional.id.protection.ms",
                 transactions->held_bytes,
                 growth == GROWTH_ID ? "a new transactional id" : "more partitions");
     return false;
@@ -144,6 +153,7 @@ void transactions_free(struct transactions *transactions)
 {
     require(transactions->held_bytes == 0 && transactions->errands == 0);
     timer_stop(&transactions->broker->timers, &transactions->write_timer);
+    timers_release(&transactions->idle);
     helpers_stop(transactions->filtering.pool);
     coordinator_free(transactions->coordinator);
     free(transactions);

@@ -11,6 +11,7 @@ struct transactions {
     struct coordinator_owner owner;
     struct coordinator *coordinator;
     size_t held_bytes;
+    struct timers idle; /* ids between transactions, by their last use in ms */
 
     struct list unwritten; /* transactions with partitions that are in no record yet */
     struct timer write_timer;
@@ -49,7 +50,8 @@ enum kafka_error transactions_find(struct transactions *transactions, struct wir
 
 enum growth { GROWTH_ID, GROWTH_PARTITIONS };
 
-/* Whether memory and the disk can take more. New ids leave room for the old ones to work in. */
+/* Whether memory and the disk can take more. New ids leave room for the old ones to work in, and
+ * for GROWTH_ID it may free any that have long been idle. */
 bool transactions_have_room(struct transactions *transactions, enum growth growth, size_t bytes);
 
 void transactions_end_errand(struct transactions *transactions);

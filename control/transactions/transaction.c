@@ -5,8 +5,8 @@
 #include "control/transactions/completion.h"
 
 enum {
-    /* With its node in the tree and its slot among the timers. */
-    TRANSACTION_BYTES = sizeof(struct transaction) + 96,
+    /* With its node in the tree and its slots among the timers. */
+    TRANSACTION_BYTES = sizeof(struct transaction) + 112,
     /* With the longest id, this fits the smallest segment. */
     MOST_MEMBERS_RECORD_BYTES = 900 * KIB,
     SCRATCH_BYTES = KIB,
@@ -26,6 +26,12 @@ static struct transactions *registry_of(const struct transaction *transaction)
 static struct timers *timers_of(const struct transaction *transaction)
 {
     return &registry_of(transaction)->broker->timers;
+}
+
+static void stop_timers(struct transaction *transaction)
+{
+    timer_stop(timers_of(transaction), &transaction->timer);
+    timer_stop(&registry_of(transaction)->idle, &transaction->idleness);
 }
 
 static void add_members(struct transaction *transaction, struct transaction_topic_array topics)
@@ -68,7 +74,7 @@ void transaction_drop(struct transaction *transaction, enum kafka_error error)
         completion_abandon(transaction->completion);
     calls_fail(&transaction->parked, error);
     list_remove(&transaction->unwritten_link);
-    timer_stop(timers_of(transaction), &transaction->timer);
+    stop_timers(transaction);
     clear_members(transaction);
     g_tree_remove(transaction->shard->by_id, &transaction->id);
     registry_of(transaction)->held_bytes -= transaction_bytes(transaction->id);
@@ -159,6 +165,25 @@ static void plan_expiry(struct transaction *transaction)
     const struct settings *settings = registry_of(transaction)->broker->settings;
     start_timer(transaction, expire, transaction->update_ms, settings->transactions.id_expiry_ms,
                 settings->transactions.expiry_check_interval_ms);
+    int64_t now_ms = clock_wall_ms();
+    timer_start(&registry_of(transaction)->idle, &transaction->idleness,
+                CLAMP(transaction->update_ms, 0, now_ms));
+}
+
+bool transactions_forget_idlest(struct transactions *transactions)
+{
+    uint64_t used_ms = timers_next_ns(&transactions->idle);
+    if (used_ms == NEVER_NS || clock_wall_ms() - (int64_t)used_ms <
+                                   transactions->broker->settings->transactions.id_protection_ms)
+        return false;
+    struct transaction *idlest =
+        container_of(timers_first(&transactions->idle), struct transaction, idleness);
+    log_limited(&transactions->lines,
+                "forgetting the idle transactional id \"%.*s\" to make room for a new one; reuse "
+                "ids, or raise memory.limit.bytes",
+                WIRE_STRING_ARGUMENTS(idlest->id));
+    expire(&idlest->timer);
+    return true;
 }
 
 static void ids_arrived(struct producer_id_waiter *waiter, bool failed)
@@ -235,6 +260,7 @@ static void begin(struct transaction *transaction)
     transaction->status = STATUS_ONGOING;
     transaction->previous_producer_id = -1;
     transaction->start_ms = clock_wall_ms();
+    stop_timers(transaction);
     plan_timeout(transaction);
 }
 
@@ -292,7 +318,7 @@ bool transaction_end(struct transaction *transaction, bool commit, enum transact
         transaction->start_ms = clock_wall_ms();
     transaction->status = commit ? STATUS_PREPARE_COMMIT : STATUS_PREPARE_ABORT;
     transaction->version = version;
-    timer_stop(timers_of(transaction), &transaction->timer);
+    stop_timers(transaction);
     write_record(transaction, shard_write);
     completion_start(transaction);
     return true;

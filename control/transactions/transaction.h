@@ -55,6 +55,7 @@ struct transaction {
     struct list unwritten_link;    /* while it has members that the record lacks */
     struct list parked;            /* calls that wait for that record, or for the completion */
     struct timer timer;            /* ongoing: its timeout; between transactions: its expiry */
+    struct timer idleness;         /* between transactions: in the registry's `idle` */
     struct completion *completion; /* while prepared */
 };
 
@@ -78,6 +79,9 @@ struct transaction *transaction_new(struct transaction_shard *shard, struct wire
 
 /* Forgets it, and fails its parked calls with `error`. */
 void transaction_drop(struct transaction *transaction, enum kafka_error error);
+
+/* Expires the id that has been idle for longest, unless it is still protected or there is none. */
+bool transactions_forget_idlest(struct transactions *transactions);
 
 /* For a load, and after it. */
 int transaction_replay(struct transaction *transaction, const struct transaction_state_value *value,

@@ -6,7 +6,7 @@ import struct
 import pytest
 from harness.batches import Record, batch, batches_in, now_ms
 from harness.calls import delete_topics, metadata
-from harness.client import succeeded
+from harness.client import frame, succeeded
 from harness.errors import Error
 from harness.offsets import committed, restart_with_batches
 from harness.tracing import FLUSHES, flushes_held, traced
@@ -28,7 +28,8 @@ both_versions = pytest.mark.parametrize("version", [1, 2])
 
 SETTINGS = {"transaction.state.log.num.partitions": 1, "offsets.topic.num.partitions": 1}
 LAST_EPOCH = 32766
-EMPTY = 0
+EMPTY, ONGOING = 0, 1
+LITTLE_MEMORY = {"memory.limit.bytes": 16 << 20, "socket.request.max.bytes": 1 << 20}
 
 
 def written_markers(broker, partition):
@@ -37,11 +38,29 @@ def written_markers(broker, partition):
     return markers_in(each for file in files for each in batches_in(file.read_bytes()))
 
 
+def string(text):
+    return struct.pack(">h", len(text)) + text.encode()
+
+
 def idle_record(transactional_id, producer_id, epoch=0, age_ms=0):
-    """In the oldest of Kafka's layouts."""
-    key = struct.pack(">hh", 0, len(transactional_id)) + transactional_id.encode()
+    """In the oldest of Kafka's layouts, as is the next."""
     times = now_ms() - age_ms, -1
-    return Record(struct.pack(">hqhibiqq", 0, producer_id, epoch, 60_000, EMPTY, -1, *times), key)
+    value = struct.pack(">hqhibiqq", 0, producer_id, epoch, 60_000, EMPTY, -1, *times)
+    return Record(value, bytes(2) + string(transactional_id))
+
+
+def open_record(transactional_id, producer_id, topic_names, age_ms=0):
+    """Of a transaction in the first partition of each topic."""
+    head = struct.pack(">hqhibi", 0, producer_id, 0, 2**31 - 1, ONGOING, len(topic_names))
+    topics = b"".join(string(name) + struct.pack(">ii", 1, 0) for name in topic_names)
+    times = struct.pack(">qq", *[now_ms() - age_ms] * 2)
+    return Record(head + topics + times, bytes(2) + string(transactional_id))
+
+
+def holder_of(client, transactional_id, producer_id):
+    producer = TransactionalProducer(client, transactional_id, version=1)
+    producer.id, producer.epoch = producer_id, 0
+    return producer
 
 
 def start_with(broker, records, settings=None):
@@ -292,8 +311,7 @@ def test_idle_ids_expire_and_open_transactions_time_out_across_a_start(own_broke
 
 
 def test_when_memory_is_full_new_ids_wait_and_old_ones_work(own_broker):
-    limits = {"memory.limit.bytes": 16 << 20, "socket.request.max.bytes": 1 << 20}
-    client = own_broker.start(SETTINGS | limits)
+    client = own_broker.start(SETTINGS | LITTLE_MEMORY)
     partition = client.create_topic()[0]
     old = new_transactional(client)
 
@@ -306,6 +324,91 @@ def test_when_memory_is_full_new_ids_wait_and_old_ones_work(own_broker):
     assert ask(0) == Error.NONE
     old.send(partition, b"x")
     old.commit()
+
+
+def test_when_memory_is_full_the_longest_idle_ids_make_room_for_good(own_broker):
+    day_ms = 86_400_000
+    idle = [f"{number:30000}" for number in range(25)]
+    records = [
+        idle_record(name, 10**9 + at, age_ms=day_ms + at * 1000) for at, name in enumerate(idle)
+    ]
+    records += [
+        open_record("open", 10**8, ["gone"], age_ms=2 * day_ms),
+        idle_record("woken", 10**8 + 1, age_ms=2 * day_ms),
+    ]
+    client = start_with(own_broker, records, LITTLE_MEMORY)
+    partition = client.create_topic()[0]
+    woken = holder_of(client, "woken", 10**8 + 1)
+    woken.send(partition, b"x")
+
+    def ask(number):
+        return TransactionalProducer(client, f"{number:<30000}").init_request()
+
+    succeeded(client.call(ask(0)))
+    assert listed(client) >= set(idle[:-1]) and idle[-1] not in listed(client)
+    refused = next(number for number in range(40) if client.call(ask(number)).error)
+    kept = listed(client)
+    assert refused >= len(idle) and kept.isdisjoint(idle) and kept > {"first", "open", "woken"}
+    assert holder_of(client, idle[0], 10**9).end(False).error == Error.INVALID_PRODUCER_ID_MAPPING
+    woken.commit()
+    assert listed(own_broker.restart("kill")) == kept
+
+
+def test_a_transaction_grows_no_larger_than_the_smallest_segment_can_record(own_broker):
+    longest_id, entry_bytes = "i" * 32767, 12 + 244
+    names = [f"{number:0244}" for number in range((900 << 10) // entry_bytes - 1)]
+    client = start_with(
+        own_broker,
+        [open_record(longest_id, 10**9, names)],
+        {"transaction.state.log.segment.bytes": 1 << 20},
+    )
+    topic = client.create_topic(2, name="t" * 244)
+    producer = holder_of(client, longest_id, 10**9)
+    producer.send(topic[0], b"the last that fits")
+    assert producer.add(topic[1]) == [Error.TRANSACTION_ABORTABLE]
+    assert producer.produce(topic[1], b"x", version=12).error == Error.TRANSACTION_ABORTABLE
+
+    producer.client = own_broker.restart("kill")
+    producer.commit()
+    assert committed_values(producer.client, topic[0]) == [b"the last that fits"]
+    producer.send(topic[1], b"in the next")
+
+
+def test_requests_about_over_100_000_items_close_their_connection_and_change_nothing(own_broker):
+    names = [f"{number}" for number in range(1000)]
+    client = start_with(own_broker, [open_record("wide", 10**9, names)])
+    partition = client.create_topic()[0]
+    producer = holder_of(client, "wide", 10**9)
+    assert len(producer.describe().topics) == len(names)
+
+    # By hand, since the harness takes seconds to encode so many.
+    count, count_as_varint = 100_001, b"\xa2\x8d\x06"
+    markers = struct.pack(">hhihiqh?i", 27, 0, 1, -1, 1, producer.id, 0, False, 1)
+    markers += string(partition.topic.name) + count.to_bytes(4) + bytes(4 * count + 4)
+    addition = b"\x05wide" + struct.pack(">qh?", producer.id, 0, False) + b"\x01\x00"
+    additions = struct.pack(">hhihx", 24, 4, 1, -1) + count_as_varint + addition * count + b"\x00"
+    descriptions = struct.pack(">hhihxB", 65, 0, 1, -1, 102) + b"\x05wide" * 101 + b"\x00"
+    for body, reason in [
+        (markers, "too many markers"),
+        (additions, "too many transactions"),
+        (descriptions, "too many partitions"),
+    ]:
+        greedy = own_broker.connect()
+        greedy.socket.sendall(frame(body))
+        assert greedy.is_hung_up()
+        assert reason in own_broker.log
+    assert client.end_offset(partition) == 0
+    producer.commit()
+
+
+def test_a_pattern_that_is_slow_on_each_of_a_few_ids_runs_out_of_time(own_broker):
+    ids = [f"{'a' * 32000}-{number}" for number in range(60)]
+    client = start_with(own_broker, [idle_record(name, 10**9 + at) for at, name in enumerate(ids)])
+    # Each of its few steps runs to the end of the id.
+    reply = list_transactions(client, pattern=".*?a*[bc]")
+    assert reply.error == Error.INVALID_REGULAR_EXPRESSION
+    assert "takes too long" in own_broker.log
+    assert len(succeeded(list_transactions(client, pattern="a*-1.")).transactions) == 10
 
 
 def test_the_longest_timeout_and_verification_are_settings(own_broker):
