@@ -7,7 +7,7 @@
 
 #include "storage/cleaner.h"
 
-enum { COPY_BYTES = MIB };
+enum { COPY_BYTES = 64 * KIB };
 
 struct output {
     struct disk_path path;
@@ -53,7 +53,7 @@ static int output_add(struct output *output, const void *bytes, size_t length, s
 static int output_copy(struct output *output, struct repair_source *source, uint32_t from,
                        uint32_t to, struct error *error)
 {
-    g_autofree uint8_t *bytes = g_malloc(COPY_BYTES);
+    uint8_t bytes[COPY_BYTES];
     for (uint32_t length; from < to; from += length) {
         length = least(to - from, (uint32_t)COPY_BYTES);
         if (repair_source_read(source, bytes, length, from) < 0)

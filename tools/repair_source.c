@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-enum { SECTOR_BYTES = 4 * KIB, UNREADABLE = 0xff };
+enum { SECTOR_BYTES = 4 * KIB, TAIL_BYTES = 64 * KIB, UNREADABLE = 0xff };
 
 struct piece {
     const uint8_t *bytes;
@@ -79,10 +79,10 @@ int repair_source_open(struct repair_source *source, const struct repair_partiti
 
 int64_t repair_source_data_end(struct repair_source *source)
 {
-    g_autofree uint8_t *bytes = g_malloc(SEGMENT_READER_SCAN_BYTES);
+    uint8_t bytes[TAIL_BYTES];
     uint32_t end = source->reader.end;
     for (uint32_t from = end; end == from && end > 0;) {
-        from -= least(from, (uint32_t)SEGMENT_READER_SCAN_BYTES);
+        from -= least(from, (uint32_t)TAIL_BYTES);
         if (repair_source_read(source, bytes, end - from, from) < 0)
             return -1;
         while (end > from && bytes[end - 1 - from] == 0)

@@ -13,7 +13,7 @@
 #include "tests/unit/control/ledger.h"
 #include "tools/repair_folders.h"
 
-enum { SEEDS = 6, STEPS = 700 };
+enum { SEEDS = 7, STEPS = 700 };
 enum { CRASH_ONE_IN = 5, SECOND_CRASH_ONE_IN = 600, KILL_ONE_IN = 4, GO_ON_ONE_IN = 25 };
 enum { FAILURE_ONE_IN = 60, SEGMENT_FAILURE_ONE_IN = 6, REPAIR_ONE_IN = 8, TELLING_CHANGES = 8 };
 

@@ -95,6 +95,10 @@ ssize_t pread(int fd, void *into, size_t length, off_t position)
     disk_spy.reads++;
     if (disk_spy.read_failure)
         return fail_with(disk_spy.read_failure);
+    struct stat status;
+    if (disk_spy.bad_file && fstat(fd, &status) == 0 && status.st_ino == disk_spy.bad_file &&
+        position <= disk_spy.bad_position && disk_spy.bad_position < position + (off_t)length)
+        return fail_with(EIO);
     return syscall(SYS_pread64, fd, into, length, position);
 }
 

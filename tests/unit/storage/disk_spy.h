@@ -12,6 +12,8 @@ struct disk_spy {
     uint64_t max_file_bytes; /* allocating beyond it is ENOSPC */
     size_t max_write_bytes;  /* when set, a write stops short after so many bytes */
     int folder_flush_failure;
+    ino_t bad_file; /* whose sector at `bad_position` cannot be read */
+    off_t bad_position;
     bool pages_are_pinned;       /* as by a mapping or a socket: none can be evicted */
     void (*before_change)(void); /* of bytes, a size or a name, and before a flush */
     /* 0 to flush the file or folder, an errno to fail with, or DISK_SPY_PRETEND. */

@@ -243,7 +243,7 @@ void sim_disk_note_failed_flush(int fd)
 
 static void write_real(int fd, const GByteArray *bytes)
 {
-    require(lseek(fd, 0, SEEK_SET) == 0);
+    require(fd >= 0 && lseek(fd, 0, SEEK_SET) == 0);
     require(bytes->len == 0 || write(fd, bytes->data, bytes->len) == (ssize_t)bytes->len);
 }
 
@@ -363,8 +363,8 @@ static bool is_in(struct entry entry, const struct node *folder)
     return entry.name && entry.folder == folder->number;
 }
 
-/* Makes the chosen moves durable, and leaves the others. */
-static void commit_moves(struct sim_disk *disk, const bool *chosen)
+/* Makes the chosen moves durable, and leaves the others. Frees `chosen`. */
+static void commit_moves(struct sim_disk *disk, bool *chosen)
 {
     struct move *moves = (struct move *)disk->moves->data;
     guint left = 0;
@@ -374,13 +374,14 @@ static void commit_moves(struct sim_disk *disk, const bool *chosen)
         else
             moves[left++] = moves[i];
     g_array_set_size(disk->moves, left);
+    g_free(chosen);
 }
 
 static void flush_folder(const struct node *folder)
 {
     const struct move *moves = (struct move *)folder->disk->moves->data;
     guint count = folder->disk->moves->len;
-    g_autofree bool *chosen = g_new0(bool, count);
+    bool *chosen = g_new0(bool, count);
     for (guint i = count; i-- > 0;) {
         chosen[i] = is_in(moves[i].from, folder) || is_in(moves[i].to, folder);
         for (guint later = i + 1; later < count && !chosen[i]; later++)
@@ -392,7 +393,7 @@ static void flush_folder(const struct node *folder)
 static void lose_moves(struct sim_disk *disk, GRand *dice)
 {
     const struct move *moves = (struct move *)disk->moves->data;
-    g_autofree bool *chosen = g_new0(bool, disk->moves->len);
+    bool *chosen = g_new0(bool, disk->moves->len);
     double odds = pick_odds(dice);
     for (guint i = 0; i < disk->moves->len; i++) {
         chosen[i] = g_rand_double(dice) < (odds == 0 ? 0.25 : odds);
@@ -577,7 +578,7 @@ static guint copy_node(struct sim_disk *copy, const struct node *node, guint *nu
 static struct sim_disk *copy_disk(const struct sim_disk *disk)
 {
     struct sim_disk *copy = empty_disk();
-    g_autofree guint *numbers = g_new(guint, disk->nodes->len);
+    guint *numbers = g_new(guint, disk->nodes->len);
     memset(numbers, 0xff, disk->nodes->len * sizeof *numbers);
     copy_node(copy, node_at(disk, 0), numbers);
     for (guint i = 0; i < disk->moves->len; i++) {
@@ -587,6 +588,7 @@ static struct sim_disk *copy_disk(const struct sim_disk *disk)
         move.to.folder = copy_node(copy, node_at(disk, move.to.folder), numbers);
         g_array_append_val(copy->moves, move);
     }
+    g_free(numbers);
     return copy;
 }
 

@@ -4,6 +4,8 @@
  * again. REPAIR_SEEDS=500 plays more seeds.
  */
 
+#include <sys/stat.h>
+
 #include "storage/log_private.h"
 #include "tests/unit/control/ledger.h"
 #include "tools/repair_folders.h"
@@ -132,6 +134,18 @@ static void spoil_bytes(void)
     spoil(target.file.text, from, length, below(3) ? 0xa5 : 0);
 }
 
+static void spoil_sector(void)
+{
+    enum { PAGE_BYTES = 4 * KIB };
+    struct target target = choose_target();
+    uint32_t from = below(target.segment->bytes) / PAGE_BYTES * PAGE_BYTES;
+    give_up_bytes(&target, from, from + PAGE_BYTES);
+    struct stat status = {};
+    stat(target.file.text, &status);
+    disk_spy.bad_file = status.st_ino;
+    disk_spy.bad_position = from;
+}
+
 static void shorten_segment(void)
 {
     struct target target = choose_target();
@@ -257,6 +271,9 @@ static void play(void (*do_damage)(void))
     disk_spy.before_change = perhaps_interrupt;
     repair_at(damaged);
     disk_spy.before_change = NULL;
+    if (disk_spy.bad_file)
+        assert_false(repair_at(damaged));
+    disk_spy.bad_file = 0;
     expect_whole(image_of(damaged, true));
     for (guint i = 0; i < interruptions->len; i++) {
         repair_at(g_array_index(interruptions, struct image, i));
@@ -295,6 +312,11 @@ RIG_TEST(transactions_that_the_checkpoint_knows_keep_their_verdicts)
     play_seeds(spoil_or_remove_segment);
 }
 
+RIG_TEST(a_sector_that_cannot_be_read_is_damage)
+{
+    play_seeds(spoil_sector);
+}
+
 RIG_TEST(a_short_segment_keeps_its_offsets)
 {
     play_seeds(shorten_segment);
@@ -330,6 +352,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         rig_test(damaged_bytes_cost_only_their_batches),
         rig_test(transactions_that_the_checkpoint_knows_keep_their_verdicts),
+        rig_test(a_sector_that_cannot_be_read_is_damage),
         rig_test(a_short_segment_keeps_its_offsets),
         rig_test(so_does_a_missing_one),
         rig_test(so_does_an_emptied_partition),
