@@ -9,10 +9,6 @@ enum { OPEN_FOLDERS = 16 };
 static const char *seed_folder;
 static char *scratch_folder;
 
-/* libFuzzer's names. */
-int LLVMFuzzerInitialize(const int *count, char ***arguments);
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
-
 int LLVMFuzzerInitialize(const int *count, char ***arguments)
 {
     static const char option[] = "--seeds=";

@@ -19,6 +19,10 @@ void fuzz_start(void);
 void fuzz_make_seeds(void);
 void fuzz_one(struct input input);
 
+/* libFuzzer's names. */
+int LLVMFuzzerInitialize(const int *count, char ***arguments);
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length);
+
 void fuzz_add_seed(const void *bytes, size_t length);
 
 /* An empty folder that is removed at exit, in memory where the machine has such a place. */

@@ -10,7 +10,7 @@ enum { TEXT_BYTES = 64, MOST_ITEMS = 3, SHORT_MS = 5, SESSION_MS = 200 };
 /* A subscription of the classic consumer protocol, to the usual topic. */
 static const char subscription[] = "\0\0\0\0\0\1\0\1" MESSAGES_TOPIC "\xff\xff\xff\xff";
 
-static struct {
+static struct knowledge {
     char owner[TEXT_BYTES]; /* the name of the group, and the transactional id */
     char member_id[TEXT_BYTES];
     struct uuid topic_id;
@@ -35,7 +35,7 @@ const struct shape *messages_shape(const struct wire_api *api, bool is_request)
 void messages_begin_input(struct uuid topic_id)
 {
     static int count;
-    known = (typeof(known)){.topic_id = topic_id, .producer_id = -1, .producer_epoch = -1};
+    known = (struct knowledge){.topic_id = topic_id, .producer_id = -1, .producer_epoch = -1};
     snprintf(known.owner, sizeof known.owner, "owner-%d", count++);
 }
 

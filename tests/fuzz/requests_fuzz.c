@@ -38,13 +38,14 @@ static void *run_broker(void *settings)
 
 static void stop_broker(void)
 {
-    /* NOLINTNEXTLINE(bugprone-bad-signal-to-kill-thread): it waits for this signal. */
+    /* NOLINTNEXTLINE(bugprone-bad-signal-to-kill-thread,cert-pos44-c): it waits for this signal. */
     require(pthread_kill(broker_thread, SIGTERM) == 0 && pthread_join(broker_thread, NULL) == 0);
 }
 
 static int dial(void)
 {
     int fd = socket(AF_INET, SOCK_STREAM, 0);
+    require(fd >= 0);
     setsockopt(fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1}, sizeof(struct linger));
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     require(TEMP_FAILURE_RETRY(connect(fd, &address.any, address_length(&address))) == 0);
