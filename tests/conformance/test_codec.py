@@ -38,6 +38,7 @@ SHORTER_NAMES = {
     "groups_names": ["group_ids"],
     "partition": ["index"],
     "partition_data": ["partitions"],
+    "partition_error_code": ["error_code"],
     "partition_index": ["index"],
     "partition_indexes": ["partitions"],
     "partition_max_bytes": ["max_bytes"],
@@ -47,16 +48,30 @@ SHORTER_NAMES = {
     "resource_types": ["types"],
     "responses": ["topics", "resources"],
     "results": ["groups", "resources"],
+    "results_by_partition": ["partitions"],
+    "results_by_topic_v3_and_below": ["topics"],
+    "results_by_transaction": ["transactions"],
     "retention_time_ms": ["retention_ms"],
     "states_filter": ["states"],
     "topic": ["name"],
     "topic_data": ["topics"],
+    "topic_results": ["topics"],
+    "transaction_result": ["committed"],
+    "transaction_start_time_ms": ["start_time_ms"],
+    "transaction_state": ["state"],
+    "transaction_states": ["transactions"],
+    "transaction_timeout_ms": ["timeout_ms"],
     "types_filter": ["types"],
+    "v3_and_below_producer_epoch": ["producer_epoch"],
+    "v3_and_below_producer_id": ["producer_id"],
+    "v3_and_below_topics": ["topics"],
+    "v3_and_below_transactional_id": ["transactional_id"],
 }
 
 # Kafka 4 has no layout for Produce 0 to 2; tests/unit/common/wire/frame_test.c has their bytes.
-# Nor has it DescribeLogDirs 0, whose layout is that of version 1.
-OLDER_THAN_KAFKA = {"DescribeLogDirs", "Produce"}
+# Nor has it DescribeLogDirs 0, whose layout is that of version 1, or WriteTxnMarkers 0, which is
+# version 1 without its compact types.
+OLDER_THAN_KAFKA = {"DescribeLogDirs", "Produce", "WriteTxnMarkers"}
 
 
 def run(command, text=""):

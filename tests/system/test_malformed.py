@@ -177,7 +177,7 @@ def samples(topic, version_of):
         ),
         configs.ListConfigResources(types=[configs.TOPIC]),
     ]
-    requests += [each for each in transaction_samples(topic) if each.api in SERVED]
+    requests += transaction_samples(topic)
     assert {each.api for each in requests} == set(SERVED), "each API needs a sample"
     for each in requests:
         each.version = version_of(each.api.versions)

@@ -89,7 +89,7 @@ def claim(game, writer):
 
 
 def claim_unverified(game, writer):
-    """For a write that no coordinator checks. A later epoch in a log would have it refuse the
+    """For a marker, which no coordinator checks. A later epoch in a log would have it refuse the
     transaction's own marker, which leaves Kafka's coordinator stuck."""
     older = replace(writer, epoch=max(0, writer.epoch - 1))
     return game.usually(replace(writer), older, replace(writer, id=STRANGER + 1), odds=0.3)
@@ -167,18 +167,19 @@ def produce_in_transaction(game):
     )
     if writer.version == 1 and game.chance(0.8):
         game.play(add_request(writer, [partition]))
-    attributes = game.usually(TRANSACTIONAL, 0, odds=0.03)
-    who = (claim if attributes else claim_unverified)(game, writer)
+    who = claim(game, writer)
     who.name = game.usually(who.name, None, odds=0.02)
     is_true = (who.id, who.epoch) == (writer.id, writer.epoch)
     # Kafka holds a low sequence against later batches, unless it comes within a transaction.
     sequence = writer.sequences[partition] + (game.usually(0, 1) if is_true else 1000)
-    reply = game.play(produce_request(who, partition, version, sequence, attributes, count))
+    reply = game.play(produce_request(who, partition, version, sequence, count=count))
     if reply.partition.error or not is_true:
         return
     writer.sequences[partition] = sequence + count
-    if attributes and game.chance(0.2):
+    if game.chance(0.2):
         game.play(produce_request(who, partition, version, game.pick(sequence, 0), count=count))
+    if game.chance(0.05):
+        game.play(produce_request(who, partition, version, sequence + count, attributes=0))
 
 
 @move(TxnOffsetCommit, times=42, also_in=offsets.WITH_MEMBERS)
