@@ -211,7 +211,7 @@ static uint64_t ask_witness(const struct journal *journal, struct uuid id)
 
 static bool has_frame_after(struct journal_reader *reader, uint64_t sequence)
 {
-    g_autofree uint8_t *blocks = g_malloc(SCAN_BYTES);
+    g_autofree uint8_t *blocks = journal_new_blocks(SCAN_BYTES);
     for (uint64_t position = 0; position < reader->end; position += SCAN_BYTES) {
         size_t length = least(reader->end - position, (uint64_t)SCAN_BYTES);
         if (!read_bytes(reader, blocks, length, position))
