@@ -127,6 +127,7 @@ static void transfer_aborted(struct field_cursor *cursor, struct aborted *aborte
 static void encode_aborts(struct field_cursor *cursor, const struct aborts *aborts)
 {
     uint32_t full_count = aborts_full_count(aborts);
+    require(full_count <= aborts->count);
     transfer(cursor, aborts->first_number, sizeof(uint64_t));
     transfer(cursor, full_count, sizeof(uint32_t));
     for (uint32_t i = 0; i < full_count; i++)

@@ -31,7 +31,7 @@ void log_end_transaction(struct log *log, struct log_transaction *transaction,
                                     marker_offset});
     /* An older one that is still open holds the last stable offset for longer. What a start replays
      * is below the high watermark. */
-    bool holds = transaction == first_transaction(&transactions->open) && log->host;
+    bool holds = transactions->open.next == &transaction->link && log->host;
     list_remove(&transaction->link);
     transactions->open_count--;
     transaction->marker_offset = marker_offset;
