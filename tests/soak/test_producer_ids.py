@@ -9,6 +9,7 @@ MIB = 1 << 20
 
 
 @pytest.mark.only("sockets", "one")
+@pytest.mark.timeout(900)
 @pytest.mark.unsanitized("it measures memory")
 def test_a_million_short_lived_producers_stay_within_their_share(own_broker):
     limits = {"memory.limit.bytes": 256 * MIB, "socket.request.max.bytes": MIB}
