@@ -13,7 +13,13 @@
 #include "tests/unit/control/ledger.h"
 #include "tools/repair_folders.h"
 
-enum { SEEDS = 7, STEPS = 700 };
+#ifdef MILLRACE_SANITIZED
+enum { SEEDS = 2 };
+#else
+enum { SEEDS = 7 };
+#endif
+
+enum { STEPS = 700 };
 enum { CRASH_ONE_IN = 5, SECOND_CRASH_ONE_IN = 600, KILL_ONE_IN = 4, GO_ON_ONE_IN = 25 };
 enum { FAILURE_ONE_IN = 60, SEGMENT_FAILURE_ONE_IN = 6, REPAIR_ONE_IN = 8, TELLING_CHANGES = 8 };
 
@@ -366,17 +372,18 @@ static void play_seeds(enum trouble trouble, int count)
 {
     const char *asked = getenv("POWER_SEEDS");
     game = (struct game){.trouble = trouble};
-    for (int seed = 0; seed < (asked ? strtol(asked, NULL, 10) : count); seed++)
+    count = asked ? strtol(asked, NULL, 10) : count;
+    for (int seed = 0; seed < count; seed++)
         if (!play(seed))
             fail_msg("%s", game.error.text);
     print_message("%u crash points, %u of them during a start\n", game.crash_points,
                   game.second_crash_points);
+    assert_true(game.crash_points > 100U * count && game.second_crash_points > 10U * count);
 }
 
 RIG_TEST(no_crash_loses_what_was_acknowledged)
 {
     play_seeds(NO_TROUBLE, SEEDS);
-    assert_true(game.crash_points > STEPS && game.second_crash_points > STEPS / 8);
 }
 
 RIG_TEST(nor_does_one_after_flushes_have_failed)

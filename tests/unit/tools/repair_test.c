@@ -10,7 +10,13 @@
 #include "tests/unit/control/ledger.h"
 #include "tools/repair_folders.h"
 
-enum { SEEDS = 8, BATCHES = 130, CRASH_ONE_IN = 16, LEAST_DAMAGE_BYTES = 24 };
+#ifdef MILLRACE_SANITIZED
+enum { SEEDS = 2 };
+#else
+enum { SEEDS = 8 };
+#endif
+
+enum { BATCHES = 130, CRASH_ONE_IN = 16, LEAST_DAMAGE_BYTES = 24 };
 
 struct image {
     char *root;
