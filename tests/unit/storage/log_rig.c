@@ -320,13 +320,26 @@ struct log_found rig_find_time(int64_t timestamp)
     return found;
 }
 
-struct log_found rig_find_max_time(void)
+static int64_t max_time(void)
 {
     int64_t timestamp;
     while (waited(log_max_time(rig.log, &timestamp)))
         continue;
     assert_int_equal(log_max_time(rig.log, &timestamp), ERR_NONE);
-    return timestamp < 0 ? (struct log_found){-1, -1, -1} : rig_find_time(timestamp);
+    return timestamp;
+}
+
+/* The jobs that it waits for may change the log, and the answer is for the log as they leave it. */
+struct log_found rig_find_max_time(void)
+{
+    struct log_found found;
+    int changes;
+    do {
+        changes = rig.changes;
+        int64_t timestamp = max_time();
+        found = timestamp < 0 ? (struct log_found){-1, -1, -1} : rig_find_time(timestamp);
+    } while (changes != rig.changes);
+    return found;
 }
 
 struct log_appended rig_append(uint8_t *batch, bool durable)
