@@ -32,10 +32,16 @@ def usual_jobs():
     return [Job(role) for role in ("idempotent", "unflushed", "transactional", "copier", "reader")]
 
 
-@pytest.fixture(params=MAKE)
-def disk(request, tmp_path):
+@pytest.fixture(scope="module", params=MAKE)
+def kind(request):
+    """Its scope keeps the two longest tests apart, so that different processes get them."""
+    return request.param
+
+
+@pytest.fixture
+def disk(request, kind, tmp_path):
     assert request.config.getoption("real_root"), 'these tests need root: run "make power-loss"'
-    made = Disk(request.param, tmp_path)
+    made = Disk(kind, tmp_path)
     yield made
     made.discard()
 
