@@ -336,6 +336,18 @@ static int remove_later_files(struct recovery *recovery)
     return 0;
 }
 
+static int flush_file(struct recovery *recovery, const struct found_file *file)
+{
+    int fd = start_reading(recovery, file);
+    if (fd < 0)
+        return -1;
+    int result = disk_flush(fd);
+    disk_close(fd);
+    if (result < 0)
+        error_from_errno(recovery->error, "cannot flush %s", data_path(recovery, file->name).text);
+    return result;
+}
+
 static int settle_segment(struct recovery *recovery, uint32_t place)
 {
     const struct found_file *file = &recovery->files[place];
@@ -345,17 +357,23 @@ static int settle_segment(struct recovery *recovery, uint32_t place)
     if (file->torn)
         log_warning("cutting a torn tail off %s at offset %" PRId64 " (byte %" PRIu32 ")",
                     path.text, summary->next_offset, summary->bytes);
+    /* Trimming zeros need not be durable, and a flush after it would wait for the file system's
+     * journal. */
+    bool is_replayed = summary->next_offset > recovery->log->recorded_offset;
+    if (is_replayed && !file->torn && flush_file(recovery, file) < 0)
+        return -1;
     if (file->bytes > summary->bytes && disk_truncate(path.text, summary->bytes) < 0)
         return error_from_errno(recovery->error, "cannot trim %s", path.text);
     segment->allocated_bytes = summary->bytes;
-    if (!file->torn && summary->next_offset <= recovery->log->recorded_offset)
-        return 0;
-    int fd = start_reading(recovery, file);
-    if (fd < 0)
-        return -1;
-    int result = disk_flush(fd);
-    disk_close(fd);
-    return result < 0 ? error_from_errno(recovery->error, "cannot flush %s", path.text) : 0;
+    return file->torn ? flush_file(recovery, file) : 0;
+}
+
+/* Whether records lie in a file that the checkpoint does not list. */
+static bool has_new_segment(const struct log *log)
+{
+    return log->offsets.next > log->recorded_offset &&
+           (log->unrecorded || !log->active ||
+            log->active->summary.base_offset >= log->recorded_offset);
 }
 
 /* What is left ends below the start, so the log begins afresh there. */
@@ -382,8 +400,7 @@ static int settle(struct recovery *recovery)
         if (settle_segment(recovery, place) < 0)
             return -1;
     /* A name that is believed here, or that makes another file a leftover, must be durable. */
-    bool names_are_new = recovery->file_count > log->segment_count ||
-                         log->offsets.next > log->recorded_offset ||
+    bool names_are_new = recovery->file_count > log->segment_count || has_new_segment(log) ||
                          log->offsets.start > recovery->checkpoint.start_offset ||
                          recovery->found.leftovers->len > 0;
     if (names_are_new && disk_flush_folder(log->path) < 0)
