@@ -1,14 +1,15 @@
 /* Forgetting producers: when they have expired, and sooner when the host's memory for them is full.
  *
  * Three quarters of that memory are for the tables. The rest is for pages that change while a
- * checkpoint has them.
+ * checkpoint has them. The last eighth of the tables' part is kept for logs that have less than an
+ * equal part of it, so that a flood of producers in some logs keeps none out of the others.
  */
 #include "storage/log_private.h"
 
 #include "common/memory.h"
 #include "storage/log_transactions.h"
 
-enum { SNAPSHOT_DIVISOR = 4 };
+enum { SNAPSHOT_DIVISOR = 4, RESERVE_DIVISOR = 8 };
 
 /* These bound the time of one call. */
 enum { MOST_EXPIRED_AT_ONCE = 32 * 1024, MOST_EVICTED_AT_ONCE = 256 };
@@ -45,12 +46,14 @@ static bool evict_idlest(struct log *log)
 
 void log_attach_producers(struct log *log)
 {
+    log->host->log_count++;
     producers_charge_to(&log->producers, &log->host->producer_memory);
     log_watch_idlest(log);
 }
 
 void log_detach_producers(struct log *log)
 {
+    log->host->log_count--;
     producers_charge_to(&log->producers, NULL);
     timer_stop(&log->host->idle_logs, &log->idlest);
 }
@@ -58,7 +61,13 @@ void log_detach_producers(struct log *log)
 bool log_producers_are_full(const struct log *log)
 {
     size_t limit = log->host ? log->host->options.producer_bytes : 0;
-    return limit > 0 && log->host->producer_memory.bytes >= limit - limit / SNAPSHOT_DIVISOR;
+    if (limit == 0)
+        return false;
+    limit -= limit / SNAPSHOT_DIVISOR;
+    size_t reserve = limit / RESERVE_DIVISOR;
+    if (log->producers.own.bytes > reserve / log->host->log_count)
+        limit -= reserve;
+    return log->host->producer_memory.bytes >= limit;
 }
 
 bool log_must_await_snapshot(const struct log *log)

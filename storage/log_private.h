@@ -46,6 +46,7 @@ struct log_host {
     struct segment_reader headers;
     struct records_reader *records;
     struct log_limit complaints;
+    uint32_t log_count;
     struct producers_account producer_memory;
     struct timers idle_logs;      /* by the last append of each one's idlest producer, in ms */
     struct log_refusal *refusals; /* NULL until the first */

@@ -239,6 +239,20 @@ RIG_TEST(the_idle_producers_of_one_log_make_room_for_those_of_another)
     rig.log = first;
 }
 
+RIG_TEST(a_flood_of_producers_in_one_log_keeps_none_out_of_another)
+{
+    enum { FEW = 20 };
+    rig.config.segment_bytes = MIB;
+    rig_create();
+    int64_t refused = fill_the_budget(0);
+    struct log *flooded = rig.log;
+    rig_attach(log_create(disk_path(rig.root, "topic-1").text, &rig.config, &rig.error));
+    assert_in_range(fill_the_budget(0), FEW, refused / 4);
+    assert_int_equal(flooded->producers.count, refused);
+    rig_close();
+    rig.log = flooded;
+}
+
 RIG_TEST(no_batch_of_a_new_producer_gets_ahead_of_one_that_was_refused)
 {
     rig.config.segment_bytes = MIB;
@@ -282,6 +296,7 @@ int main(void)
         rig_test(
             a_full_budget_forgets_the_longest_idle_but_none_that_may_retry_or_is_in_a_transaction),
         rig_test(the_idle_producers_of_one_log_make_room_for_those_of_another),
+        rig_test(a_flood_of_producers_in_one_log_keeps_none_out_of_another),
         rig_test(no_batch_of_a_new_producer_gets_ahead_of_one_that_was_refused),
         rig_test(appends_wait_for_a_checkpoint_rather_than_copy_too_many_of_its_pages),
     };
