@@ -55,6 +55,7 @@ static void come_back(struct job *job)
     connection_reconsider(request->connection);
     request->connection->turn_bytes = 0;
     check->resume(check);
+    request_charge_present_size(request);
 }
 
 static void hand_to_helper(struct batch_check *check, uint8_t *batch, uint32_t length,

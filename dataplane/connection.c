@@ -22,6 +22,8 @@ enum {
     CLOSE_WATCH_MS = 250,
     /* While memory is tight, one that holds more runs a request at a time. */
     MODEST_BYTES = 64 * KIB,
+    /* Writes that outlive their connections may hold this part of the holdings' limit. */
+    ORPHAN_PARTS = 4,
 };
 
 static void hurry_requests(struct connection *connection)
@@ -44,6 +46,37 @@ static void stop_reading(struct connection *connection)
     loop_defer(&connection->worker->loop, PHASE_SEND, &connection->send_task);
 }
 
+/* Closing a connection frees nothing of its writes that wait for the disk. So while such orphans
+ * hold much, no write starts, or clients that give up and come back would add to them for ever. */
+static bool has_many_orphans(const struct worker *worker)
+{
+    return worker->orphan_bytes > worker->holdings.limit_bytes / ORPHAN_PARTS;
+}
+
+static void leave_orphans(struct connection *connection)
+{
+    list_for_each(link, &connection->requests) {
+        const struct request *request = container_of(link, struct request, link);
+        if (request->handler->overlaps)
+            connection->orphan_bytes += request->charged_bytes;
+    }
+    connection->worker->orphan_bytes += connection->orphan_bytes;
+}
+
+static void forget_orphans(const struct connection *connection)
+{
+    struct worker *worker = connection->worker;
+    bool had_many = has_many_orphans(worker);
+    worker->orphan_bytes -= connection->orphan_bytes;
+    if (!had_many || has_many_orphans(worker))
+        return;
+    list_for_each(link, &worker->connections) {
+        struct connection *other = container_of(link, struct connection, link);
+        if (other->state == CONNECTION_OPEN && other->held_back)
+            loop_defer(&worker->loop, PHASE_READ, &other->read_task);
+    }
+}
+
 static void close_stream(struct connection *connection)
 {
     if (connection->state == CONNECTION_CLOSED)
@@ -53,6 +86,7 @@ static void close_stream(struct connection *connection)
     stream_close(connection->stream);
     connection->stream = NULL;
     output_release(&connection->output);
+    leave_orphans(connection);
     holdings_leave(&connection->worker->holdings, &connection->holder);
     timer_stop(&connection->worker->loop.timers, &connection->watchdog);
     loop_defer(&connection->worker->loop, PHASE_SEND, &connection->send_task);
@@ -89,6 +123,14 @@ static void charge_buffers(struct connection *connection)
                     &connection->buffers_charge_bytes, bytes);
 }
 
+/* And not we for it. */
+static bool waits_for_us(const struct connection *connection)
+{
+    return connection->request_count > 0 ||
+           (connection->state == CONNECTION_OPEN && connection->held_back &&
+            output_length(&connection->output) == 0);
+}
+
 static void review(struct holder *holder)
 {
     struct connection *connection = container_of(holder, struct connection, holder);
@@ -96,7 +138,7 @@ static void review(struct holder *holder)
     if (!has_unsent)
         output_release(&connection->output);
     charge_buffers(connection);
-    bool waits = has_unsent || connection->request_count == 0;
+    bool waits = has_unsent || !waits_for_us(connection);
     holder->waiting_since_ns = waits ? connection->active_at_ns : NEVER_NS;
 }
 
@@ -132,7 +174,8 @@ static struct request *newest_request(const struct connection *connection)
 
 static bool may_start(const struct connection *connection, const struct handler *handler)
 {
-    if (output_length(&connection->output) > MOST_UNSENT_BYTES)
+    if (output_length(&connection->output) > MOST_UNSENT_BYTES ||
+        (handler->overlaps && has_many_orphans(connection->worker)))
         return false;
     const struct request *newest = newest_request(connection);
     if (!newest)
@@ -253,8 +296,7 @@ static void watchdog_expired(struct timer *timer)
     if (hoards_files(connection)) {
         refuse(connection, "it does not read its records, and too many files are open");
         cut_off(connection);
-    } else if (connection->request_count > 0) {
-        /* It waits for us, and not we for it. */
+    } else if (waits_for_us(connection)) {
         connection->active_at_ns = now_ns;
         if (has_stalled(connection))
             hurry_requests(connection);
@@ -334,6 +376,7 @@ static void connection_free(struct connection *connection)
 {
     task_cancel(&connection->send_task);
     list_remove(&connection->link);
+    forget_orphans(connection);
     fetch_session_close(&connection->fetch_session);
     connection->worker->connection_count--;
     if (!connection->listener->on_dpdk_port)

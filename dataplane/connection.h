@@ -33,6 +33,7 @@ struct connection {
 
     struct holder holder;
     size_t buffers_charge_bytes;
+    size_t orphan_bytes; /* what its overlapping requests held when it closed */
     struct fetch_session *fetch_session;
 
     struct timer watchdog;

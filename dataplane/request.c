@@ -28,7 +28,7 @@ static void charge(struct request *request, size_t bytes)
                     &request->charged_bytes, bytes);
 }
 
-static void charge_present_size(struct request *request)
+void request_charge_present_size(struct request *request)
 {
     charge(request, FIRST_ALLOCATION_BYTES + frame_free_bytes(&request->frame) +
                         request->arena.heap_bytes + output_memory_bytes(&request->encoded));
@@ -42,7 +42,7 @@ static void finish(struct request *request, enum request_state outcome)
     request->hurry = NULL;
     /* At once, so that the next read gets memory that is still in the cache. */
     frame_release(&request->frame);
-    charge_present_size(request);
+    request_charge_present_size(request);
     connection_reconsider(request->connection);
 }
 
@@ -151,12 +151,12 @@ void request_start(struct request *request, struct frame frame)
         request->refusal = arena_printf(&request->arena, "%s", error.text);
         finish(request, REQUEST_REFUSED);
     } else if (request->handler->on_control_thread) {
-        charge_present_size(request);
+        request_charge_present_size(request);
         request->message.deliver = arrive_at_control;
         worker_send(worker, dataplane_control_index(worker->dataplane), &request->message);
     } else {
         request->handler->handle(request);
-        charge_present_size(request);
+        request_charge_present_size(request);
     }
 }
 

@@ -92,6 +92,9 @@ static inline void request_release_frame(struct request *request)
     frame_release(&request->frame);
 }
 
+/* On a worker, for a handler that has allocated much since `handle` returned. */
+void request_charge_present_size(struct request *request);
+
 /* The rest is for the connection. */
 
 struct request *request_new(struct connection *connection, const struct wire_header *header,

@@ -39,6 +39,7 @@ struct worker {
     struct budget frame_budget;
     struct budget session_budget;
     struct holdings holdings;
+    size_t orphan_bytes; /* the sum of its connections' */
     uint64_t sessions_opened;
     struct records_reader *records_reader;
     struct {

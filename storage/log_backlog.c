@@ -1,4 +1,4 @@
-/* The backlog: bytes that a host's logs have taken and not yet flushed in place, or not yet
+/* The backlog: bytes that a host's logs have taken and not yet made durable, or not yet
  * recorded in a checkpoint. The first kind makes the kernel throttle writers, and a start after a
  * crash has to flush the first and replay the second. So each has a limit, at which producers wait.
  *

@@ -11,6 +11,7 @@ from harness.brokers import SANITIZED
 from harness.calls import fetch, metadata, produce
 from harness.client import frame, succeeded
 from harness.probes import heap_bytes, open_files
+from harness.tracing import flushes_held
 from harness.waiting import wait_until
 
 pytestmark = pytest.mark.only("many")
@@ -94,6 +95,28 @@ def test_clients_that_never_read(own_broker):
     requests = [described] * 4 + [fetch({siege.partition: 0})] * 20 + [described] * 20
     siege.gather(b"".join(frame(each.encode(1)) for each in requests))
     siege.check_large_requests()
+
+
+def test_clients_that_hang_up_while_their_writes_wait_for_the_disk(own_broker):
+    client = own_broker.start(SETTINGS | {"log.unflushed.max.bytes": MIB})
+    [partition] = client.create_topic()
+    client.append(partition, batch(b"cached"))
+    allowed_bytes = heap_bytes(own_broker) + LIMIT
+    burst = frame(produce({partition: batch(bytes(7000))}, acks=1).encode(1)) * 30
+    with flushes_held(own_broker):
+        for _ in range(3 * LIMIT // 2 // len(burst)):
+            leaver = own_broker.connect()
+            leaver.socket.setblocking(False)
+            with contextlib.suppress(ConnectionError):
+                leaver.socket.send(burst)
+            succeeded(client.call(ApiVersions()))
+            leaver.reset()
+        patient = own_broker.connect()
+        patient.send(produce({partition: batch(b"patient")}, acks=1))
+        assert patient.is_silent()
+        succeeded(client.fetch(partition))
+        assert SANITIZED or heap_bytes(own_broker) < allowed_bytes
+    succeeded(patient.receive().partition)
 
 
 @pytest.mark.only("sockets")
