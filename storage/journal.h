@@ -33,8 +33,8 @@ struct journal;
 struct journal_options {
     int number;    /* which of a host's `commits` executors serves it */
     bool expected; /* the folder has had partitions, so a missing journal is an error */
-    /* For repairs: what is missing or damaged counts as the journal's end, and journal_start then
-     * makes a new one. */
+    /* For repairs: what is missing, damaged or unreadable is passed over, and journal_start then
+     * makes a new journal. */
     bool salvage;
     uint32_t first_bytes;    /* the ring's size when it is new, and after a clean stop */
     uint32_t most_bytes;     /* what it may grow to under load */
@@ -68,7 +68,8 @@ void journal_visit(const struct journal *journal, struct journal_key key,
                    void *context, int64_t *acknowledged);
 
 /* Whether the log in `path` was written to and not closed, so that a journal may have records that
- * it lacks. It goes by the unused end of the last segment, which closing trims. */
+ * it lacks. It goes by the unused end of the last segment, which closing trims. A log has no
+ * entry written until such an end has been flushed. */
 bool journal_may_be_needed(const char *path);
 
 /* What `salvage` has passed over, or NULL. */

@@ -14,11 +14,10 @@
 
 #define DRAFT_NAME JOURNAL_CHECKPOINT_NAME ".new"
 
-enum { ZEROS_BYTES = 256 * KIB, GROWTH_FACTOR = 4, MOST_GROWTH_BYTES = 16 * MIB };
+enum { GROWTH_FACTOR = 4, MOST_GROWTH_BYTES = 16 * MIB };
 
-/* A flush of the ring waits for all that the disk has been given, so a checkpoint gives it little.
- */
-enum { FILES_AT_ONCE = 16 };
+/* A flush of the ring waits for all that the disk has been given, so it is given little at once. */
+enum { FILES_AT_ONCE = 16, ZEROS_BYTES = 256 * KIB };
 
 /* The ring takes at most one part in so many of its disk. */
 enum { DISK_DIVISOR = 32 };
@@ -27,9 +26,10 @@ int journal_write_zeros(int fd, uint32_t from, uint32_t to)
 {
     g_autofree uint8_t *zeros = memset(journal_new_blocks(ZEROS_BYTES), 0, ZEROS_BYTES);
     for (uint32_t position = from; position < to; position += ZEROS_BYTES)
-        if (disk_write(fd, zeros, least(to - position, (uint32_t)ZEROS_BYTES), position) < 0)
+        if (disk_write(fd, zeros, least(to - position, (uint32_t)ZEROS_BYTES), position) < 0 ||
+            disk_flush(fd) < 0)
             return -1;
-    return disk_flush(fd);
+    return 0;
 }
 
 static GByteArray *new_frame(void)

@@ -74,9 +74,9 @@ bool journal_read_next(struct journal_reader *reader, struct journal_place *plac
 static int report_damage(struct loading *loading, uint64_t position)
 {
     errno = loading->reader.failure;
+    loading->damaged = errno == 0 || errno == EIO;
     if (errno)
         return error_from_errno(loading->error, "cannot read %s", loading->path.text);
-    loading->damaged = true;
     return error_set(loading->error, "%s is damaged at byte %" PRIu64 ", which had been flushed",
                      loading->path.text, position);
 }
@@ -246,31 +246,79 @@ static int load_ring(struct loading *loading)
     return report_damage(loading, wrapped ? JOURNAL_RING_START : head->position);
 }
 
-int journal_load(struct journal *journal, struct error *error)
+/* Notes every sound frame of a file. Those from before the tail do no harm, since a generation's
+ * bytes never change. Without a checkpoint the id is that of the file's first frame. */
+static int salvage_file(struct loading *loading, const char *name, struct journal_mapping *mapping)
 {
+    struct journal_reader *reader = &loading->reader;
+    int64_t size = disk_size(journal_path(loading->journal, name).text);
+    if (size == 0 || (size < 0 && errno == ENOENT))
+        return 0;
+    if (open_mapped(loading, name, size, mapping) < 0)
+        return -1;
+    for (int64_t position = 0; position < size; position += JOURNAL_BLOCK_BYTES) {
+        reader->failure = 0;
+        if (read_header(reader, position)) {
+            reader->id = reader->header.id;
+            if (read_body(reader))
+                note_entries(loading, 0, mapping->bytes);
+        }
+        if (reader->failure && reader->failure != EIO)
+            return report_damage(loading, position);
+        if (uuid_is_zero(reader->id))
+            break;
+    }
+    return 0;
+}
+
+static void begin_backlogs(struct journal *journal)
+{
+    journal_release_backlogs(journal);
     journal->backlogs =
         g_hash_table_new_full(journal_key_hash, journal_key_equal, NULL, free_backlog);
+}
+
+/* Starts again, and takes whatever is sound on either side of the damage. */
+static int salvage(struct loading *loading)
+{
+    struct journal *journal = loading->journal;
+    journal->damage = g_strdup(loading->error->text);
+    begin_backlogs(journal);
+    loading->reader.failure = 0;
+    loading->damaged = false;
+    if ((load_checkpoint(loading) < 0 && !loading->damaged) ||
+        salvage_file(loading, JOURNAL_RING_NAME, &journal->ring_mapping) < 0)
+        return -1;
+    return salvage_file(loading, JOURNAL_KEPT_NAME, &journal->kept_mapping);
+}
+
+static int load_files(struct loading *loading)
+{
+    if (load_checkpoint(loading) == 0 && load_kept(loading) == 0 && load_ring(loading) == 0) {
+        loading->journal->id = loading->reader.id;
+        return 0;
+    }
+    if (!loading->damaged)
+        return -1;
+    if (loading->journal->options.salvage)
+        return salvage(loading);
+    struct error found = *loading->error;
+    return error_set(loading->error,
+                     "%s; restore the data folder from a backup, or run \"millrace repair\"",
+                     found.text);
+}
+
+int journal_load(struct journal *journal, struct error *error)
+{
+    begin_backlogs(journal);
     if (!journal->options.expected &&
         disk_size(journal_path(journal, JOURNAL_CHECKPOINT_NAME).text) < 0 && errno == ENOENT)
         return 0;
     struct loading loading = {.journal = journal, .error = error, .reader.fd = -1};
-    bool failed =
-        load_checkpoint(&loading) < 0 || load_kept(&loading) < 0 || load_ring(&loading) < 0;
+    int result = load_files(&loading);
     close_file(&loading);
     free(loading.reader.body);
-    if (failed && !loading.damaged)
-        return -1;
-    if (failed && !journal->options.salvage) {
-        struct error found = *error;
-        return error_set(error,
-                         "%s; restore the data folder from a backup, or run \"millrace repair\"",
-                         found.text);
-    }
-    if (failed)
-        journal->damage = g_strdup(error->text);
-    else
-        journal->id = loading.reader.id;
-    return 0;
+    return result;
 }
 
 static void unmap(struct journal_mapping *mapping)

@@ -50,6 +50,8 @@ static void prepare_flush(struct log *log)
     flush->covers = written_mark(log);
     flush->with_folder = log->folder_unflushed;
     flush->in_place = false;
+    flush->leaves_room =
+        log->active && log->active->origin + log->active->allocated_bytes > log->written_bytes;
     flush->failure = 0;
     log->folder_unflushed = false;
     log->flushing_hold = log->hold;
@@ -87,6 +89,7 @@ static int conclude_flush(struct log *log, struct error *error)
     if (flush->in_place) {
         log->flushed_offset = flush->covers.offset;
         log->flushed_bytes = flush->covers.bytes;
+        log->flushed_with_room = flush->leaves_room;
     }
     log->offsets.durable = flush->covers.offset;
     log->durable_bytes = flush->covers.bytes;
@@ -154,7 +157,8 @@ static bool is_due(const struct log *log)
 bool log_suits_journal(const struct log *log, uint64_t end_bytes)
 {
     return log->journal && log->in_place_wanted <= log->flushed_offset && log->active &&
-           !log->folder_unflushed && log->flushed_bytes >= log->active->origin &&
+           !log->folder_unflushed && log->flushed_with_room &&
+           log->flushed_bytes >= log->active->origin &&
            end_bytes - log->durable_bytes < journal_options(log->journal)->in_place_bytes;
 }
 

@@ -81,7 +81,8 @@ struct log_flush {
     struct segment_file **files;
     uint32_t file_count, file_capacity;
     bool with_folder;
-    bool in_place; /* the files have had their turn */
+    bool in_place;    /* the files have had their turn */
+    bool leaves_room; /* the active segment is allocated beyond what it covers */
     struct log_mark covers;
     int failure;      /* an errno */
     struct list link; /* among those that wait for the journal */
@@ -175,6 +176,7 @@ struct log {
     int64_t in_place_wanted;
     struct journal *journal; /* or NULL */
     bool folder_unflushed;
+    bool flushed_with_room; /* only then may the journal be used; see journal_may_be_needed */
     struct log_flush flush;
 
     struct segment **segments;

@@ -3,6 +3,7 @@
 #include "tests/unit/storage/crash.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 #include "storage/journal_format.h"
 
@@ -354,6 +355,64 @@ RIG_TEST(a_missing_short_or_damaged_file_of_the_journal_stops_the_start)
     expect_refusal("checkpoint is missing");
 }
 
+static void lose_four_journaled_batches(void)
+{
+    options.first_bytes = MIB;
+    start();
+    acknowledge(rig.log, 5);
+    kill_broker();
+    lose_all_but(rig.path, 1);
+}
+
+RIG_TEST(salvage_needs_no_checkpoint)
+{
+    lose_four_journaled_batches();
+    assert_int_equal(disk_remove(file_of_journal(JOURNAL_CHECKPOINT_NAME).text), 0);
+    options.salvage = true;
+    start();
+    assert_non_null(strstr(journal_damage(journal), "checkpoint is missing"));
+    rig_expect_records_to(5);
+}
+
+/* The first frame has only a mark. */
+RIG_TEST(salvage_goes_on_behind_a_damaged_frame)
+{
+    lose_four_journaled_batches();
+    damage_frame(1);
+    options.salvage = true;
+    start();
+    rig_expect_records_to(5);
+}
+
+RIG_TEST(and_behind_a_sector_that_cannot_be_read)
+{
+    lose_four_journaled_batches();
+    struct stat ring;
+    assert_int_equal(stat(file_of_journal(JOURNAL_RING_NAME).text, &ring), 0);
+    disk_spy.bad_file = ring.st_ino;
+    disk_spy.bad_position = BLOCK;
+    expect_refusal("ring: Input/output error; restore");
+    options.salvage = true;
+    start();
+    rig_expect_records_to(5);
+}
+
+RIG_TEST(a_file_that_was_full_at_its_checkpoint_shows_when_it_needs_the_journal)
+{
+    crash_watch();
+    start();
+    disk_spy.max_file_bytes = RIG_BATCH_BYTES;
+    acknowledge(rig.log, 1);
+    log_checkpoint(rig.log, rig.now_ms);
+    rig_finish(NULL);
+    assert_int_equal(rig_segment_size(0), RIG_BATCH_BYTES);
+    disk_spy.max_file_bytes = UINT64_MAX;
+    acknowledge(rig.log, 2);
+    /* No power cut can take the file back to the checkpoint's size. */
+    assert_int_equal(sim_disk_spared(rig_file(0, SEGMENT_DATA).text).bytes, 2 * RIG_BATCH_BYTES);
+    assert_true(journal_may_be_needed(rig.path));
+}
+
 RIG_TEST(entries_of_another_topic_or_an_earlier_generation_are_passed_over)
 {
     start();
@@ -508,6 +567,27 @@ RIG_TEST(the_ring_grows_under_load_and_a_clean_stop_leaves_it_small_and_empty)
     assert_int_equal(disk_spy.writes + disk_spy.file_flushes + disk_spy.folder_flushes, 0);
 }
 
+static uint64_t bytes_at_last_flush;
+
+static int expect_little_to_flush(const char *, bool)
+{
+    assert_true(disk_spy.written_bytes - bytes_at_last_flush <= 300 * KIB);
+    bytes_at_last_flush = disk_spy.written_bytes;
+    return 0;
+}
+
+RIG_TEST(growth_leaves_little_for_an_acknowledgement_to_wait_behind)
+{
+    options.first_bytes = 256 * KIB;
+    options.most_bytes = MIB;
+    options.growth_ms = UINT32_MAX;
+    start();
+    disk_spy_reset();
+    disk_spy.judge_flush = expect_little_to_flush;
+    acknowledge(rig.log, 40);
+    assert_int_equal(disk_size(file_of_journal(JOURNAL_RING_NAME).text), MIB);
+}
+
 RIG_TEST(on_a_full_disk_logs_are_flushed_in_place_and_the_start_works)
 {
     options.most_bytes = MIB;
@@ -546,6 +626,10 @@ int main(void)
         journal_test(a_later_frame_shows_that_a_damaged_one_was_flushed),
         journal_test(the_witness_shows_that_a_damaged_last_frame_was_flushed),
         journal_test(a_missing_short_or_damaged_file_of_the_journal_stops_the_start),
+        journal_test(salvage_needs_no_checkpoint),
+        journal_test(salvage_goes_on_behind_a_damaged_frame),
+        journal_test(and_behind_a_sector_that_cannot_be_read),
+        journal_test(a_file_that_was_full_at_its_checkpoint_shows_when_it_needs_the_journal),
         journal_test(entries_of_another_topic_or_an_earlier_generation_are_passed_over),
         journal_test(replay_does_not_bring_back_a_dropped_segment),
         journal_test(replay_does_not_undo_compaction),
@@ -553,6 +637,7 @@ int main(void)
         journal_test(the_entries_of_a_log_that_cannot_be_flushed_are_kept_while_others_go_on),
         journal_test(a_failed_journal_is_never_tried_again_and_another_goes_on),
         journal_test(the_ring_grows_under_load_and_a_clean_stop_leaves_it_small_and_empty),
+        journal_test(growth_leaves_little_for_an_acknowledgement_to_wait_behind),
         journal_test(on_a_full_disk_logs_are_flushed_in_place_and_the_start_works),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
