@@ -3,6 +3,7 @@
 import os
 import shutil
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from harness.batches import batch
@@ -166,3 +167,32 @@ def test_on_tmpfs_the_ring_goes_round_and_a_clean_stop_leaves_it_small(own_broke
         assert own_broker.restart("kill").read_values(partition) == values
         own_broker.stop()
         assert os.path.getsize(folder + RING) == first_size
+
+
+def test_writers_deletions_and_checkpoints_run_side_by_side(own_broker):
+    """Mostly for the sanitizers: the ring grows and is reclaimed while logs roll, come and go."""
+    settings = {"log.segment.bytes": 1 << 20, "log.flush.offset.checkpoint.interval.ms": 50}
+    own_broker.start(SETTINGS | settings)
+    values = [bytes([n]) * (150_000 if n % 10 == 9 else n * 500) for n in range(1, 41)]
+
+    def write(_):
+        client = own_broker.connect()
+        topic = client.create_topic(4)
+        for value in values:
+            write_to_all(client, topic, value)
+        return topic
+
+    def make_and_delete():
+        client = own_broker.connect()
+        for _ in range(8):
+            topic = client.create_topic(4, name="brief")
+            for value in values[:3]:
+                write_to_all(client, topic, value)
+            succeeded(client.call(delete_topics("brief")).topic)
+
+    with ThreadPoolExecutor(4) as pool:
+        deleting = pool.submit(make_and_delete)
+        topics = list(pool.map(write, range(3)))
+        deleting.result()
+    client = own_broker.restart()
+    assert all(client.read_values(each) == values for topic in topics for each in topic)
