@@ -24,7 +24,7 @@ static inline void offset_set_release(struct offset_set *set)
 static inline void offset_set_reset(struct offset_set *set, int64_t first, int64_t end)
 {
     size_t count = (end - first) / OFFSET_SET_WORD_BITS + 1;
-    if (count > set->capacity) {
+    if (!set->words || count > set->capacity) {
         offset_set_release(set);
         set->words = memory_zeroed(count, sizeof *set->words);
         set->capacity = count;

@@ -36,6 +36,7 @@ static inline void wire_reader_init(struct wire_reader *reader, const uint8_t *b
                                     struct arena *arena)
 {
     reader->cursor = bytes;
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullPointerArithm): null bytes have no size. */
     reader->end = bytes + size;
     reader->version = 0;
     reader->flexible = false;

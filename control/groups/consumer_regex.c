@@ -80,7 +80,8 @@ static bool scan_counts(struct scan *scan)
         return false;
     char *end;
     guint64 most = g_ascii_strtoull(scan->at, &end, 10);
-    if (*end == ',' && g_ascii_isdigit(*++end))
+    end += *end == ',';
+    if (g_ascii_isdigit(*end))
         most = greatest(most, g_ascii_strtoull(end, &end, 10));
     if (*end != '}')
         return false;

@@ -17,7 +17,8 @@
 #define SIM_GATEWAY RTE_IPV4(10, 0, 0, 254)
 #define SIM_DELAY_NS (50 * MICROSECOND_NS)
 
-enum { CLIENT, SERVER, SIM_PORT = 9092, SIM_MBUFS = 16384 };
+enum { CLIENT, SERVER };
+enum { SIM_PORT = 9092, SIM_MBUFS = 16384 };
 
 struct sim_options {
     uint64_t seed;

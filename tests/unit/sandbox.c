@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "common/base.h"
+
 enum { OPEN_FOLDERS = 16 };
 
 static char *home, *sandbox;
@@ -37,7 +39,7 @@ void sandbox_write(const char *path, const char *text)
     g_autofree char *parent = g_path_get_dirname(path);
     assert_int_equal(g_mkdir_with_parents(parent, S_IRWXU), 0);
     FILE *file = fopen(path, "we");
-    assert_non_null(file);
+    require(file);
     fputs(text, file);
     assert_int_equal(fclose(file), 0);
 }

@@ -46,6 +46,7 @@ static struct usage read_usage(const void *address)
 {
     struct usage total = {0}, mapping = {0};
     FILE *file = fopen("/proc/self/smaps", "re");
+    require(file);
     for (char line[512], *rest; fgets(line, sizeof line, file);) {
         uintptr_t start = strtoull(line, &rest, 16);
         size_t bytes = strtoull(line + strcspn(line, " "), NULL, 10) * KIB;

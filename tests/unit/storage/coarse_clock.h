@@ -8,6 +8,7 @@
 
 static time_t coarse_seconds = 1000;
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): as in disk_spy.c. */
 int clock_gettime(clockid_t clock, struct timespec *now)
 {
     if (clock != CLOCK_MONOTONIC_COARSE)

@@ -14,6 +14,7 @@ enum { BATCH_BYTES = 32 * KIB, WINDOW_BATCHES = 16, BATCH_COUNT = 3 * WINDOW_BAT
 static bool is_cold;
 static int residency_questions;
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): as in disk_spy.c. */
 int mincore(void *start, size_t length, unsigned char *pages)
 {
     (void)start;
