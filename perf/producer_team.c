@@ -186,10 +186,10 @@ static int advance(struct member *member, struct error *error)
     }
 }
 
-#define ONLY_ERROR(topics)                                        \
-    ((topics).count == 1 && (topics).items->partitions.count == 1 \
-         ? (topics).items->partitions.items->error_code           \
-         : ERR_UNKNOWN_SERVER_ERROR)
+#define HAS_ONE_ANSWER(topics) ((topics).count == 1 && (topics).items->partitions.count == 1)
+#define ONLY_ERROR(topics)                                                 \
+    (HAS_ONE_ANSWER(topics) ? (topics).items->partitions.items->error_code \
+                            : ERR_UNKNOWN_SERVER_ERROR)
 
 static int error_in_reply(const struct member *member)
 {
@@ -206,6 +206,14 @@ static int error_in_reply(const struct member *member)
     }
 }
 
+static struct wire_string message_in_reply(const struct member *member)
+{
+    const struct produce_response *reply = &member->team->reply.produce;
+    return member->step == STEP_PRODUCE && HAS_ONE_ANSWER(reply->topics)
+               ? reply->topics.items->partitions.items->error_message
+               : (struct wire_string){};
+}
+
 /* A passing error is retried at once: a client's back-off is no work of the broker's. Kafka says
  * NOT_ENOUGH_REPLICAS to a produce when it is the coordinator that is not ready. */
 static int take_reply(struct member *member, struct channel *channel, struct error *error)
@@ -217,7 +225,7 @@ static int take_reply(struct member *member, struct channel *channel, struct err
                   scratch_coordinator_is_settling(code);
     if (passes && channel->engine->now_ns < member->deadline_ns)
         return send_step(member, error);
-    return channel_refusal(channel, code, (struct wire_string){0}, error);
+    return channel_refusal(channel, code, message_in_reply(member), error);
 }
 
 static int leader_replied(struct channel *channel, struct error *error)

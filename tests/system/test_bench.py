@@ -7,10 +7,12 @@ import subprocess
 import pytest
 from harness.apis import Metadata
 from harness.brokers import BUILD
+from harness.configs import TOPIC, Resource, outcome, replace_configs
 from harness.kcat import Kcat
 from harness.network import free_port
 from harness.offset_apis import ListGroups
 from harness.processes import TIED, run
+from harness.transactions import list_transactions
 from harness.waiting import PATIENCE_S, wait_until
 
 MILLRACE = BUILD / "millrace"
@@ -149,6 +151,18 @@ def test_a_signal_ends_the_run_and_removes_its_topic(broker, client, number):
 def test_the_brokers_refusal_is_passed_on(broker):
     done = bench(broker.address, "batched", "--topic-config=max.message.bytes=1000", check=False)
     expect_complaint(done, 1, "refused Produce with error 10 (MESSAGE_TOO_LARGE)")
+
+
+@pytest.mark.only("sockets", "one")
+def test_the_brokers_reason_for_refusing_a_producer_is_passed_on(broker, client):
+    before = topic_names(client)
+    command = [*TIED, MILLRACE, "bench", "-b", broker.address, "transactions", "--duration=60"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        (name,) = wait_until(lambda: topic_names(client) - before, "the run's topic")
+        wait_until(lambda: list_transactions(client, pattern=f"{name}-0").transactions, "an id")
+        outcome(client, replace_configs(Resource(TOPIC, name), {"max.message.bytes": 100}))
+        _, complaint = process.communicate(timeout=PATIENCE_S)
+    assert "(MESSAGE_TOO_LARGE): the batch is larger than max.message.bytes" in complaint
 
 
 def test_a_refused_connection_names_the_address():
