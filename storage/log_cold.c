@@ -24,6 +24,7 @@ struct loading {
     int64_t offset;
     bool offset_is_exact;
     bool failed;
+    bool passed_damage; /* on the way to `from` */
     struct error error;
 };
 
@@ -51,17 +52,33 @@ static bool check_batch(struct loading *loading, struct segment_reader *reader)
     return true;
 }
 
-static bool check_window(struct loading *loading, struct segment_reader *reader,
+static bool check_window(struct loading *loading, struct segment_reader *reader, uint32_t to,
                          uint32_t read_bytes)
 {
     segment_reader_start(reader, loading->file->fd, loading->summary.bytes, read_bytes);
-    while (loading->position < loading->wanted_to) {
+    while (loading->position < to) {
         /* What it read beyond the window would be resident and unchecked. */
-        reader->read_bytes = least(read_bytes, loading->wanted_to - loading->position);
+        reader->read_bytes = least(read_bytes, to - loading->position);
         if (!check_batch(loading, reader))
             return false;
     }
     return true;
+}
+
+/* Only the index and the batches since its entry can vouch for the first batch's offset. */
+static void check_approach(struct loading *loading, struct segment_reader *reader)
+{
+    int64_t indexed_offset = loading->offset;
+    if (loading->from - loading->position <= LEAST_WINDOW_BYTES) {
+        loading->passed_damage =
+            !check_window(loading, reader, loading->from, SEGMENT_READER_SCAN_BYTES) ||
+            loading->position != loading->from;
+        if (!loading->passed_damage)
+            return;
+    }
+    loading->position = loading->from;
+    loading->offset = indexed_offset;
+    loading->offset_is_exact = false;
 }
 
 static void run_loading(struct job *job)
@@ -69,9 +86,11 @@ static void run_loading(struct job *job)
     struct loading *loading = container_of(job, struct loading, job);
     struct segment_reader reader = {};
     disk_start_reading(loading->file->fd, loading->from, loading->wanted_to - loading->from);
+    check_approach(loading, &reader);
     /* A long read that fails may have begun with sound batches. */
-    loading->failed = !check_window(loading, &reader, SEGMENT_READER_SCAN_BYTES) &&
-                      (!reader.failure || !check_window(loading, &reader, 0));
+    uint32_t to = loading->wanted_to;
+    loading->failed = !check_window(loading, &reader, to, SEGMENT_READER_SCAN_BYTES) &&
+                      (!reader.failure || !check_window(loading, &reader, to, 0));
     if (loading->failed)
         segment_reader_explain(
             &reader, segment_path(loading->log->path, &loading->summary, SEGMENT_DATA).text,
@@ -95,7 +114,7 @@ static void end_loading(struct job *job)
     struct log *log = loading->log;
     struct segment *segment = log_segment_named(log, segment_name_of(&loading->summary));
     if (segment) {
-        segment->suspect |= loading->failed;
+        segment->suspect |= loading->failed || loading->passed_damage;
         segment->window = (struct segment_window){.from = loading->from,
                                                   .to = loading->position,
                                                   .next_offset = loading->offset,
@@ -137,9 +156,12 @@ static void start_loading(struct view *view, uint32_t from, uint32_t to)
     loading->file = segment->file;
     loading->summary = segment->summary;
     loading->summary.bytes = written_end(view);
-    loading->from = loading->position = from;
+    loading->from = from;
     loading->wanted_to = to;
-    loading->offset = view_offset_near(view, from);
+    struct segment_index_entry entry = segment_index_floor(view->index, INDEX_BY_POSITION, from);
+    loading->position = entry.position;
+    loading->offset = segment->summary.base_offset + entry.relative_offset;
+    loading->offset_is_exact = true;
     shared_retain(&segment->file->shared);
     segment->window.loading_from = from;
     segment->window.loading_to = to;

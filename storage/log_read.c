@@ -39,7 +39,7 @@ int view_close(struct view *view)
     return view->result;
 }
 
-int64_t view_offset_near(const struct view *view, uint32_t position)
+static int64_t indexed_offset_near(const struct view *view, uint32_t position)
 {
     return view->segment->summary.base_offset +
            segment_index_floor(view->index, INDEX_BY_POSITION, position).relative_offset;
@@ -50,7 +50,7 @@ int64_t view_offset_near(const struct view *view, uint32_t position)
     struct error error;
     segment_reader_explain(
         view->headers, segment_path(view->log->path, &view->segment->summary, SEGMENT_DATA).text,
-        position, greatest(view_offset_near(view, position), view->walked_offset), &error);
+        position, greatest(indexed_offset_near(view, position), view->walked_offset), &error);
     log_limited(&view->log->host->complaints, "%s", error.text);
     view->segment->suspect = true;
     view->result = ERR_KAFKA_STORAGE_ERROR;

@@ -38,9 +38,6 @@ struct extent view_find_batch(struct view *view, int64_t offset);
 /* The result of all that was read. Nothing that came from the index is to be believed before. */
 int view_close(struct view *view);
 
-/* An offset that the batch at `position` does not start below. */
-int64_t view_offset_near(const struct view *view, uint32_t position);
-
 enum view_need { VIEW_HEADERS, VIEW_RECORDS };
 
 /* How far from the batch at `from` the owner may read now, without waiting for the disk: to `to`,

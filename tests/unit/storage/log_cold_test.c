@@ -107,6 +107,32 @@ RIG_TEST(damage_ends_a_read_and_stays_an_error_once_its_pages_are_resident)
     assert_true(rig_logged("00000000000000000000.log is damaged at offset 5 (byte 163840)"));
 }
 
+static void expect_a_raised_offset_to_be_found(int64_t damaged)
+{
+    fill();
+    rig_overwrite(rig_file(0, SEGMENT_DATA).text, damaged * BATCH_BYTES + BATCH_BASE_OFFSET + 7,
+                  BATCH_COUNT - 2, 1);
+    evict();
+    assert_int_equal(read_patiently(damaged - 2, 2), 2);
+    /* This retry is late, so that its window starts at the damage. */
+    evict();
+    assert_int_equal(read_patiently(damaged, 1), ERR_KAFKA_STORAGE_ERROR);
+    is_cold = false;
+    coarse_seconds += 2;
+    assert_int_equal(read_patiently(damaged, 1), ERR_KAFKA_STORAGE_ERROR);
+}
+
+RIG_TEST(a_window_does_not_take_its_first_offset_on_trust)
+{
+    expect_a_raised_offset_to_be_found(6);
+}
+
+RIG_TEST(nor_when_it_starts_between_two_index_entries)
+{
+    rig.config.index_interval_bytes = 4 * BATCH_BYTES;
+    expect_a_raised_offset_to_be_found(6);
+}
+
 RIG_TEST(a_read_error_passes)
 {
     fill();
@@ -195,6 +221,8 @@ int main(void)
         rig_test(the_hot_tail_asks_the_kernel_nothing_and_older_pages_only_now_and_then),
         rig_test(a_cold_read_waits_for_a_helper_which_then_keeps_a_window_ahead),
         rig_test(damage_ends_a_read_and_stays_an_error_once_its_pages_are_resident),
+        rig_test(a_window_does_not_take_its_first_offset_on_trust),
+        rig_test(nor_when_it_starts_between_two_index_entries),
         rig_test(a_read_error_passes),
         rig_test(an_evicted_index_is_read_again_by_a_helper),
         rig_test(a_segment_may_go_while_a_helper_reads_it),
