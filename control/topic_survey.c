@@ -48,7 +48,8 @@ static int report_missing(const struct broker *broker, struct uuid folder_id, co
         folder++;
     return error_set(error,
                      "%s/%s is missing, though the metadata has that partition; put the folder "
-                     "back, or restore a backup",
+                     "back or restore a backup, or give up its records: make an empty folder "
+                     "there and run \"millrace repair\"",
                      (*folder)->path, name);
 }
 

@@ -23,6 +23,10 @@ static int read_arguments(struct command_options *options, int argc, char **argv
     g_option_context_set_description(
         context, "The exit status is 0 when all is sound or repaired, and 3 when damage is left.");
     g_option_context_add_main_entries(context, entries, NULL);
+    /* GLib would take --apply=false for --apply. */
+    for (int i = 1; i < argc; i++)
+        if (g_str_has_prefix(argv[i], "--apply="))
+            return error_set(error, "--apply takes no value; leave it out for a preview");
     if (command_parse(context, options, &argc, &argv, error) < 0)
         return -1;
     if (!named || !*named[0])

@@ -2,6 +2,9 @@
  * does. A damaged journal is replaced last: until then it keeps the broker from starting. */
 #include "tools/repair_folders.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "common/parallel.h"
 #include "control/data_folders.h"
 #include "control/journals.h"
@@ -49,7 +52,9 @@ int repair_open(struct repair *repair, const char *const *folders, int count, st
         return error_set(error, "a broker has at most %d data folders", SETTINGS_MAX_DATA_FOLDERS);
     for (int i = 0; i < count; i++)
         if (!folder_has_identity(folders[i]))
-            return error_set(error, "%s is not a Millrace data folder; name those of log.dirs",
+            return error_set(error,
+                             "\"%s\" is not a Millrace data folder: it has no millrace.properties; "
+                             "name those of log.dirs, with their disks mounted",
                              folders[i]);
     struct topic_survey survey;
     if (data_folders_open(&repair->broker, error) < 0 ||
@@ -93,8 +98,26 @@ static int replace_journal(const struct repair *repair, const struct folder *fol
     return journal_start(folder->journal, error);
 }
 
+/* Others than root cannot get into a folder that is not theirs. */
+static int check_user(const struct repair *repair, struct error *error)
+{
+    for (int i = 0; geteuid() == 0 && repair->journals[i]; i++) {
+        const struct folder *folder = repair->broker.folders[i];
+        struct stat store;
+        if (folder->holds_store &&
+            stat(disk_path(folder->path, FOLDER_STORE_NAME).text, &store) == 0 && store.st_uid != 0)
+            return error_set(error,
+                             "the data in %s belongs to user %u, whose broker could not use files "
+                             "that root makes; run this as that user",
+                             folder->path, store.st_uid);
+    }
+    return 0;
+}
+
 int repair_carry_out(struct repair *repair, struct error *error)
 {
+    if (check_user(repair, error) < 0)
+        return -1;
     for (int i = 0; i < repair->partition_count; i++)
         if (repair_is_needed(&repair->partitions[i]) &&
             repair_partition(repair, &repair->partitions[i], error) < 0)
@@ -104,6 +127,14 @@ int repair_carry_out(struct repair *repair, struct error *error)
             replace_journal(repair, repair->broker.folders[i], error) < 0)
             return -1;
     return 0;
+}
+
+bool repair_has_set_aside(const struct repair *repair)
+{
+    for (int i = 0; repair->journals[i]; i++)
+        if (access(disk_path(repair->broker.folders[i]->path, repair->aside).text, F_OK) == 0)
+            return true;
+    return false;
 }
 
 void repair_close(struct repair *repair)

@@ -26,4 +26,7 @@ bool repair_finds_damage(const struct repair *repair);
 /* May be interrupted at any point, and then be done again from the start. */
 int repair_carry_out(struct repair *repair, struct error *error);
 
+/* False until it is carried out, and when all that was lost had gone already. */
+bool repair_has_set_aside(const struct repair *repair);
+
 void repair_close(struct repair *repair);

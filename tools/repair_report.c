@@ -100,8 +100,10 @@ void repair_report_outcome(const struct repair *repair, bool applied)
     printf("Partitions: %d, of which damaged: %d. Sound batches: %" PRIu64 ", in %" PRIu64
            " bytes.\n",
            repair->partition_count, totals.damaged, totals.batches, totals.bytes);
-    if (applied)
+    if (repair_has_set_aside(repair))
         printf("Repaired. What was taken out is under %s in its data folder.\n", repair->aside);
+    else if (applied)
+        puts("Repaired.");
     else if (repair_finds_damage(repair))
         puts("Nothing has been changed. Add --apply to give up what is lost and keep the rest.");
     else
@@ -148,11 +150,11 @@ void repair_report_json(const struct repair *repair, bool applied)
         if (repair_is_needed(&repair->partitions[i]))
             json_array_append_new(partitions, json_partition(&repair->partitions[i]));
     struct totals totals = totals_of(repair);
-    json_t *report =
-        json_pack("{s:i, s:I, s:I, s:o, s:o, s:b, s:s?}", "partitions", repair->partition_count,
-                  "sound_batches", (json_int_t)totals.batches, "sound_bytes",
-                  (json_int_t)totals.bytes, "damaged_journals", journals, "damaged_partitions",
-                  partitions, "applied", applied, "set_aside_in", applied ? repair->aside : NULL);
+    json_t *report = json_pack("{s:i, s:I, s:I, s:o, s:o, s:b, s:s?}", "partitions",
+                               repair->partition_count, "sound_batches", (json_int_t)totals.batches,
+                               "sound_bytes", (json_int_t)totals.bytes, "damaged_journals",
+                               journals, "damaged_partitions", partitions, "applied", applied,
+                               "set_aside_in", repair_has_set_aside(repair) ? repair->aside : NULL);
     json_dumpf(report, stdout, JSON_INDENT(2));
     putchar('\n');
     json_decref(report);

@@ -67,6 +67,7 @@ def test_it_previews_and_then_sets_damaged_bytes_aside(own_broker):
     line = f"{first.name} has {BATCH_BYTES} damaged bytes from byte {BATCH_BYTES}: offsets 1 to 1"
     assert line in preview and "--apply" in preview
     report = repair("--json", own_broker.data, status=DAMAGED)
+    assert "takes no value" in repair("--apply=false", own_broker.data, status=2)
     assert contents(own_broker.data) == before
     (found,) = report["damaged_partitions"]
     same = {"missing": False, "bytes": BATCH_BYTES, "offset_count": 1}
@@ -91,14 +92,15 @@ def test_the_offsets_of_a_missing_segment_are_not_used_again(own_broker):
     last = own_broker.segments(partition)[-1]
     last.unlink()
     assert "millrace repair" in own_broker.refusal()
-    assert f"{last.name} is missing: offsets 6 to 7" in repair("--apply", own_broker.data)
+    report = repair("--apply", own_broker.data)
+    assert f"{last.name} is missing: offsets 6 to 7" in report and report.endswith("Repaired.\n")
     expect_back(own_broker, partition, range(6), 8)
 
 
 def test_a_partition_that_has_lost_all_its_files_does_not_pass_as_new(own_broker):
     partition = filled(own_broker)
     shutil.rmtree(own_broker.partition_folder(partition))
-    assert "is missing" in repair(own_broker.data, status=1)
+    assert "make an empty folder there" in repair(own_broker.data, status=1)
     own_broker.partition_folder(partition).mkdir()
     assert "millrace repair" in own_broker.refusal()
     assert "offsets 0 to 7 are lost" in repair("--apply", own_broker.data)

@@ -5,6 +5,7 @@
  */
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "storage/log_private.h"
 #include "tests/unit/control/ledger.h"
@@ -353,6 +354,30 @@ RIG_TEST(they_may_come_together)
     play_seeds(do_anything);
 }
 
+static bool poses_as_root;
+
+uid_t geteuid(void)
+{
+    return poses_as_root ? 0 : getuid();
+}
+
+RIG_TEST(root_makes_no_files_among_those_of_another_user)
+{
+    expect_success(sim_node_stop(sim_node_start(rig.root, &rig.error), &rig.error));
+    g_auto(GStrv) folders = sim_node_folders(rig.root);
+    if (getuid() == 0)
+        assert_int_equal(chown(disk_path(folders[0], FOLDER_STORE_NAME).text, 1, 1), 0);
+    struct repair repair;
+    expect_success(
+        repair_open(&repair, (const char *const *)folders, SIM_NODE_FOLDERS, &rig.error));
+    poses_as_root = true;
+    int result = repair_carry_out(&repair, &rig.error);
+    poses_as_root = false;
+    repair_close(&repair);
+    assert_int_equal(result, -1);
+    assert_non_null(strstr(rig.error.text, "run this as that user"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -365,6 +390,7 @@ int main(void)
         rig_test(a_damaged_checkpoint_costs_nothing),
         rig_test(a_damaged_journal_costs_only_what_was_nowhere_else),
         rig_test(they_may_come_together),
+        rig_test(root_makes_no_files_among_those_of_another_user),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
