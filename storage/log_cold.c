@@ -24,6 +24,7 @@ struct loading {
     int64_t offset;
     bool offset_is_exact;
     bool failed;
+    bool left_no_pages;
     bool passed_damage; /* on the way to `from` */
     struct error error;
 };
@@ -95,6 +96,8 @@ static void run_loading(struct job *job)
         segment_reader_explain(
             &reader, segment_path(loading->log->path, &loading->summary, SEGMENT_DATA).text,
             loading->position, loading->offset, &loading->error);
+    else
+        loading->left_no_pages = !disk_is_resident(loading->file->mapping + loading->from, 1);
     segment_reader_release(&reader);
 }
 
@@ -119,7 +122,8 @@ static void end_loading(struct job *job)
                                                   .to = loading->position,
                                                   .next_offset = loading->offset,
                                                   .checked_ns = clock_coarse_ns(),
-                                                  .ends_at_damage = loading->failed};
+                                                  .ends_at_damage = loading->failed,
+                                                  .left_no_pages = loading->left_no_pages};
     }
     if (loading->failed)
         log_limited(&log->host->complaints, "%s", loading->error.text);
@@ -198,6 +202,9 @@ static uint32_t reach_stale(struct view *view, uint32_t from, uint32_t to, enum 
     if (is_recent && is_inside && to <= window->to)
         return to;
     if ((!segment->suspect || need == VIEW_HEADERS) && is_ready(view, from, to))
+        return to;
+    /* A walk starts again after each wait, so it would need the same windows in turn for ever. */
+    if (is_recent && window->left_no_pages && need == VIEW_HEADERS)
         return to;
     if (is_recent && is_inside)
         return window->to;

@@ -44,6 +44,7 @@ struct segment_window {
     int64_t next_offset; /* at `to` */
     uint64_t checked_ns;
     bool ends_at_damage;
+    bool left_no_pages; /* in the page cache, which a file system may do without */
     bool has_looked_ahead;
     uint32_t loading_from, loading_to;
 };

@@ -8,7 +8,7 @@ import struct
 import pytest
 from harness.apis import ApiVersions, Fetch
 from harness.batches import CODECS, Record, batch, encode_record, values_in
-from harness.calls import Topic, create_topic, fetch, produce
+from harness.calls import Topic, create_topic, delete_topics, fetch, produce
 from harness.client import frame, succeeded
 from harness.errors import Error
 from harness.probes import cpu_seconds, open_files
@@ -141,7 +141,7 @@ def inflating(mebibytes):
     return batch(*[b""] * len(records), codec="zstd", payload=b"".join(frames))
 
 
-@pytest.mark.only("sockets", "one")
+@pytest.mark.only("sockets", "many")
 def test_a_request_may_inflate_to_512_mib_and_a_helper_does_that(own_broker):
     client = own_broker.start(LITTLE_MEMORY)
     first, second = client.create_topic(2)
@@ -170,3 +170,18 @@ def test_batches_that_inflate_greatly_keep_no_other_write_waiting(own_broker):
     errors = {each.socket: each.receive().partition.error for each in crowd}
     assert errors.pop(refused) == Error.REQUEST_TIMED_OUT
     assert set(errors.values()) == {Error.NONE}
+
+
+@pytest.mark.only("sockets", "one")
+def test_a_connection_and_a_topic_may_go_while_a_helper_has_their_batch(own_broker):
+    client = own_broker.start(LITTLE_MEMORY)
+    [kept], [deleted] = client.create_topic(), client.create_topic()
+    leaver, stayer = own_broker.connect(), own_broker.connect()
+    with helper_held(own_broker, "helper-check"):
+        leaver.send(produce({kept: inflating(32)}))
+        stayer.send(produce({deleted: inflating(32)}))
+        assert stayer.is_silent()
+        leaver.reset()
+        succeeded(client.call(delete_topics(deleted.topic.name)).topic)
+    assert stayer.receive().partition.error == Error.UNKNOWN_TOPIC_OR_PARTITION
+    wait_until(lambda: client.end_offset(kept) == 2, "the leaver's batch")

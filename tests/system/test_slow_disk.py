@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import pytest
 from harness.batches import batch, values_in
-from harness.calls import metadata, produce
+from harness.calls import delete_topics, metadata, produce
 from harness.classic import Group
 from harness.client import succeeded
 from harness.errors import Error
@@ -131,6 +131,19 @@ def test_helpers_write_all_that_is_acknowledged_when_the_kernel_is_near_to_throt
     client = own_broker.restart("kill")
     for partition, values in acknowledged.items():
         assert dict(enumerate(client.read_values(partition))) == values
+
+
+def test_a_topic_may_be_deleted_while_a_helper_writes_to_it(own_broker):
+    client = start_with_kernel_figures(own_broker, 1 << 30, dirty_bytes=1 << 30)
+    [partition] = client.create_topic()
+    producer = own_broker.connect()
+    with traced(own_broker, "pwritev", HOLD) as trace:
+        producer.send(*[produce({partition: LARGE}, acks=1)] * 2)
+        trace.wait_for(".log>")
+        client.send(delete_topics(partition.topic.name))
+        assert all(reply.partition.error for reply in producer.receive_all())
+    succeeded(client.receive().topic)
+    wait_until(lambda: not own_broker.partition_folder(partition).exists(), "its folder to go")
 
 
 def test_a_long_recovery_logs_its_progress_and_is_not_repeated(own_broker):

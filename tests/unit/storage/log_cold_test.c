@@ -215,6 +215,25 @@ RIG_TEST(compressed_batches_are_searched_by_a_helper_and_look_ups_take_turns)
     assert_int_equal(found.offset, 2);
 }
 
+/* The greatest time is a deleted one, so the index is no help. */
+RIG_TEST(a_walk_over_several_windows_ends_though_no_page_ever_becomes_resident)
+{
+    is_cold = false;
+    rig.config.segment_bytes = BATCH_COUNT * BATCH_BYTES;
+    rig_create();
+    for (int i = 0; i < BATCH_COUNT; i++)
+        rig_append(rig_batch(BATCH_BYTES, i == 0 ? BATCH_COUNT : i), false);
+    assert_int_equal(rig_delete_below(1), ERR_NONE);
+    rig_finish(NULL);
+    evict();
+    struct log_found found;
+    for (int tries = 0; log_find_time(rig.log, BATCH_COUNT - 1, &found) == LOG_WAIT; tries++) {
+        assert_true(tries < 20);
+        rig_finish(NULL);
+    }
+    assert_int_equal(found.offset, BATCH_COUNT - 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -229,6 +248,7 @@ int main(void)
         rig_test(a_page_that_cannot_be_read_through_the_mapping_is_zeros_and_then_an_error),
         rig_test(an_index_that_cannot_be_read_through_its_mapping_is_rebuilt),
         rig_test(compressed_batches_are_searched_by_a_helper_and_look_ups_take_turns),
+        rig_test(a_walk_over_several_windows_ends_though_no_page_ever_becomes_resident),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
