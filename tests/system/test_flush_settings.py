@@ -44,7 +44,9 @@ def test_flush_messages_holds_on_a_replica_topic_and_changes_live(broker, client
     partition = used_partition(client, {"durability": "replica"})
     with flushes_held(broker):
         assert client.append(partition, batch(b"quick"), acks=-1) == [1]
-    set_configs(client, resource_of(partition.topic), {"durability": "replica", "flush.messages": 1})
+    set_configs(
+        client, resource_of(partition.topic), {"durability": "replica", "flush.messages": 1}
+    )
     expect_wait_for_flush(broker, client, partition, [], batch(b"slow"), acks=-1)
 
 
