@@ -278,9 +278,13 @@ struct store *store_create(const char *folder_path, struct error *error)
 struct store *store_open(const char *folder_path, struct error *error)
 {
     g_autofree char *path = file_path(folder_path);
-    if (faccessat(AT_FDCWD, path, R_OK | W_OK, AT_EACCESS) == 0)
+    struct stat status;
+    bool found = faccessat(AT_FDCWD, path, R_OK | W_OK, AT_EACCESS) == 0 && !stat(path, &status);
+    if (found && status.st_size > 0)
         return connect_to(path, check, error);
-    if (errno == ENOENT)
+    if (found) /* SQLite would take it for new, and remove its journal */
+        error_set(error, "%s is damaged: it is empty; restore it from a backup", path);
+    else if (errno == ENOENT)
         error_set(error, "%s is missing, and it lists the topics; restore it from a backup", path);
     else
         error_from_errno(error, "cannot open %s", path);

@@ -48,7 +48,7 @@ static int digest_entry(const char *path, const struct stat *status, int kind, s
 {
     (void)walk;
     g_checksum_update(digest, (const guchar *)path, -1);
-    g_checksum_update(digest, (const guchar *)&status->st_ctim, sizeof status->st_ctim);
+    g_checksum_update(digest, (const guchar *)&status->st_mtim, sizeof status->st_mtim);
     g_autofree char *bytes = NULL;
     gsize length;
     if (kind == FTW_F && g_file_get_contents(path, &bytes, &length, NULL))
