@@ -24,6 +24,8 @@ heap.release := -Wl,--no-as-needed -ljemalloc -Wl,--as-needed
 LIBRARIES := libdpdk glib-2.0 jansson sqlite3 libisal zlib liblz4 snappy libzstd libsodium
 CC := $(shell scripts/compiler)
 AR := $(if $(filter gcc,$(CC)),gcc-ar,ar)
+# An initialiser zeroes the whole of a union, as it does in Clang.
+zeroes.gcc := -fzero-init-padding-bits=unions
 WARNINGS := -Werror -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
 	-Wmissing-prototypes -Wwrite-strings -Wpointer-arith
 # Asked of pkg-config once, on first use: `make run` may have just installed it.
@@ -32,7 +34,8 @@ library_flags = $(eval library_flags := \
 # DPDK's rings on C11 atomics cost the same, and TSan can follow them.
 COMPILE = -std=gnu23 -D_GNU_SOURCE -DRTE_USE_C11_MEM_MODEL -DMILLRACE_VERSION='"$(VERSION)"' \
 	-I. $(library_flags) $(WARNINGS)
-CODE = -g -pthread -fno-omit-frame-pointer -fstack-protector-strong $(flags.$(FLAVOUR)) $(CFLAGS)
+CODE = -g -pthread -fno-omit-frame-pointer -fstack-protector-strong $(zeroes.$(CC)) \
+	$(flags.$(FLAVOUR)) $(CFLAGS)
 LINK = -Wl,-z,relro,-z,now $(LDFLAGS) $(heap.$(FLAVOUR)) $(shell pkg-config --libs $(LIBRARIES)) -lm
 
 find = $(sort $(shell find $(wildcard $(1)) -name '$(2)'))

@@ -51,5 +51,5 @@ void arena_release(struct arena *arena)
         next = chunk->next;
         free(chunk);
     }
-    *arena = (struct arena){0};
+    *arena = (struct arena){};
 }

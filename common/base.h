@@ -1,7 +1,6 @@
 /* The few macros that every file uses. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -9,18 +8,18 @@ enum { KIB = 1024, MIB = 1024 * KIB, GIB = 1024 * MIB, CACHE_LINE = 64 };
 
 #define count_of(array) (sizeof(array) / sizeof((array)[0]))
 #define container_of(pointer, type, member) \
-    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+    ((type *)(void *)((char *)(pointer) - offsetof(type, member)))
 
 #define least(a, b)                            \
     ({                                         \
-        __auto_type least_a = (a);             \
-        __auto_type least_b = (b);             \
+        auto least_a = (a);                    \
+        auto least_b = (b);                    \
         least_a < least_b ? least_a : least_b; \
     })
 #define greatest(a, b)                                     \
     ({                                                     \
-        __auto_type greatest_a = (a);                      \
-        __auto_type greatest_b = (b);                      \
+        auto greatest_a = (a);                             \
+        auto greatest_b = (b);                             \
         greatest_a > greatest_b ? greatest_a : greatest_b; \
     })
 
@@ -31,4 +30,4 @@ enum { KIB = 1024, MIB = 1024 * KIB, GIB = 1024 * MIB, CACHE_LINE = 64 };
 #define require(condition) \
     (__builtin_expect(!!(condition), 1) ? (void)0 : require_failed(__FILE__, __LINE__, #condition))
 
-_Noreturn void require_failed(const char *file, int line, const char *condition);
+[[noreturn]] void require_failed(const char *file, int line, const char *condition);

@@ -2,7 +2,7 @@
 
 #include "common/base.h"
 
-#define KAFKA_ERROR_NAME(name, code) [(code)-ERR_UNKNOWN_SERVER_ERROR] = #name,
+#define KAFKA_ERROR_NAME(name, code) [(code) - ERR_UNKNOWN_SERVER_ERROR] = #name,
 
 const char *kafka_error_name(int code)
 {

@@ -126,5 +126,5 @@ void output_release(struct output *output)
     if (output->block)
         shared_release(&output->block->shared);
     free(output->slices);
-    *output = (struct output){0};
+    *output = (struct output){};
 }

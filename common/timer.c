@@ -68,5 +68,5 @@ int timers_run(struct timers *timers, uint64_t now_ns)
 void timers_release(struct timers *timers)
 {
     free(timers->heap);
-    *timers = (struct timers){0};
+    *timers = (struct timers){};
 }

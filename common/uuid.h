@@ -22,7 +22,7 @@ static inline bool uuid_equal(struct uuid a, struct uuid b)
 /* The zero id means "none". */
 static inline bool uuid_is_zero(struct uuid id)
 {
-    return uuid_equal(id, (struct uuid){0});
+    return uuid_equal(id, (struct uuid){});
 }
 
 /* Never zero, and its text never starts with a dash, which a command would take for an option. */

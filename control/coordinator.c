@@ -99,7 +99,7 @@ static void plan_creation(struct topic_change *change)
                                   .partition_count = owner->partition_count,
                                   .overrides = coordinator->overrides,
                                   .override_count = count_of(coordinator->overrides)};
-    struct arena arena = {0};
+    struct arena arena = {};
     struct verdict verdict =
         topics_plan_creation(coordinator->broker->topics, &record, 1, false, &arena);
     if (verdict.error != ERR_NONE)

@@ -21,7 +21,7 @@ static struct verdict check_assignments(struct request *request,
             ERR_INVALID_REPLICA_ASSIGNMENT,
             arena_printf(&request->arena, "Give one assignment for each new partition: %d, not %d.",
                          added, asked->assignments.count)};
-    struct verdict verdict = {0};
+    struct verdict verdict = {};
     for (int32_t i = 0; !verdict.error && i < asked->assignments.count; i++)
         verdict = topics_check_replicas(broker_of(request)->topics, first_index + i,
                                         asked->assignments.items[i].broker_ids, &request->arena);

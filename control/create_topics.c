@@ -35,7 +35,7 @@ static struct verdict check_assignments(struct request *request,
         if (verdict.error)
             return verdict;
     }
-    return (struct verdict){0};
+    return (struct verdict){};
 }
 
 /* Works out the answer's number of partitions and replication factor. */
@@ -62,7 +62,7 @@ static struct verdict check_shape(struct request *request,
         return (struct verdict){
             ERR_INVALID_PARTITIONS,
             "The number of partitions must be at least 1, or -1 for the default."};
-    return (struct verdict){0};
+    return (struct verdict){};
 }
 
 /* NULL for a null string. */
@@ -102,7 +102,7 @@ static struct verdict take_overrides(struct request *request,
     struct error error;
     if (topic_config_make(&config, defaults, values.items, values.count, &error) < 0)
         return (struct verdict){ERR_INVALID_CONFIG, arena_printf(arena, "%s", error.text)};
-    return (struct verdict){0};
+    return (struct verdict){};
 }
 
 static void describe(struct request *request, const struct topic_record *record,

@@ -176,7 +176,7 @@ int data_folders_open(struct broker *broker, struct error *error)
             used->path);
     broker->cluster_id = uuid_format(home->cluster_id);
     broker->store = store_open(home->path, error);
-    struct arena arena = {0};
+    struct arena arena = {};
     int result = broker->store ? check_for_losses(broker, &arena, error) : -1;
     arena_release(&arena);
     return result;
@@ -215,7 +215,7 @@ int data_folders_settle(const struct broker *broker, struct error *error)
             (folder_begin(folder, cluster_id, error) < 0 || folder_commit(folder, error) < 0))
             return -1;
     }
-    struct arena arena = {0};
+    struct arena arena = {};
     int result = record_paths(broker, &arena, error);
     arena_release(&arena);
     return result;
@@ -226,7 +226,7 @@ int data_folders_expect(const struct broker *broker, struct uuid id, const char 
 {
     if (is_listed(broker, id))
         return 0;
-    struct arena arena = {0};
+    struct arena arena = {};
     struct store_record known;
     if (store_get(broker->store, key_of(id, &arena), &arena, &known, error) == 0)
         error_set(error,

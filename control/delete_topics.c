@@ -70,7 +70,7 @@ static struct verdict plan_topic(struct request *request,
         return (struct verdict){ERR_INVALID_REQUEST,
                                 "This topic is the broker's own, and cannot be deleted."};
     topics_plan_deletion(broker->topics, topic);
-    return (struct verdict){0};
+    return (struct verdict){};
 }
 
 static void set_verdict(struct delete_topics_response_topic *answer, struct verdict verdict)

@@ -28,7 +28,7 @@ static bool parse_options(struct options *options, int count, char **arguments)
         {"version", 0, 0, G_OPTION_ARG_NONE, &options->version, "Print the version, and exit",
          NULL},
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->files, NULL, "[FILE]"},
-        {0},
+        {},
     };
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
     g_option_context_set_summary(
@@ -93,7 +93,7 @@ int main(int count, char **arguments)
 {
     backtrace_on_crash();
     setlocale(LC_CTYPE, "");
-    struct options options = {0};
+    struct options options = {};
     int status = parse_options(&options, count, arguments) ? run(&options) : EXIT_USAGE;
     g_strfreev(options.files);
     g_strfreev(options.overrides);

@@ -152,7 +152,7 @@ static void ask_about_listed(struct enquiry *enquiry)
             if (tally_add(seen, tally_key_of_id(&topic->topic_id, &request->arena)) == 1)
                 ask_about(enquiry, wire_string_from(NULL), topic->topic_id);
         } else if (!by_id && topic->name.data && tally_add(seen, &topic->name) == 1) {
-            ask_about(enquiry, topic->name, (struct uuid){0});
+            ask_about(enquiry, topic->name, (struct uuid){});
         }
     }
 }

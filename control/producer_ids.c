@@ -46,7 +46,7 @@ static int64_t take_block(struct store *store, struct arena *arena, struct error
 static void run_refill(struct job *job)
 {
     struct producer_ids *ids = container_of(job, struct producer_ids, refill);
-    struct arena arena = {0};
+    struct arena arena = {};
     ids->new_block = take_block(ids->broker->store, &arena, &ids->error);
     arena_release(&arena);
 }

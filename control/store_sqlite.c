@@ -124,7 +124,7 @@ int store_list(struct store *store, const char *prefix, struct arena *arena,
     g_autoptr(sqlite3_stmt) statement =
         prepare(store, SELECT_RECORDS "WHERE key >= ?1 ORDER BY key", prefix, error);
     g_autoptr(GArray) list = g_array_new(false, false, sizeof(struct store_record));
-    struct store_record record = {0};
+    struct store_record record = {};
     int result;
     while ((result = next_record(store, statement, arena, &record, error)) > 0 &&
            g_str_has_prefix(record.key, prefix))
@@ -225,7 +225,7 @@ static int check(struct store *store, struct error *error)
     if (g_strcmp0((const char *)sqlite3_column_text(statement, 0), "ok") != 0)
         return damaged(store, "it fails SQLite's integrity check", error);
 
-    struct arena arena = {0};
+    struct arena arena = {};
     struct store_record *records;
     int count;
     int result = store_list(store, "", &arena, &records, &count, error);

@@ -241,7 +241,7 @@ int topic_files_apply(const struct broker *broker, const GArray *edits, const GA
                       struct error *error)
 {
     g_autoptr(GArray) sites = new_sites(edits);
-    struct arena arena = {0};
+    struct arena arena = {};
     bool failed = clear_the_way(broker, edits, &arena, error) < 0 ||
                   make_partitions((struct making){.broker = broker, .sites = sites}, error) < 0 ||
                   (sites->len > 0 && data_folders_flush(broker, error) < 0) ||
@@ -260,7 +260,7 @@ int topic_files_discard(const struct broker *broker, const GArray *edits, struct
 {
     g_autoptr(GArray) sites = leaving_sites(edits);
     discard_logs(sites);
-    struct arena arena = {0};
+    struct arena arena = {};
     struct topic_record *records = arena_array(&arena, struct topic_record, edits->len);
     int count = 0;
     topic_edits_for_each(edit, edits)
@@ -325,7 +325,7 @@ static int open_all(const struct broker *broker, GArray *edits, struct arena *ar
 
 int topic_files_open(const struct broker *broker, GArray *edits, struct error *error)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     int result = open_all(broker, edits, &arena, error);
     arena_release(&arena);
     return result;

@@ -28,7 +28,7 @@ static struct verdict take_room(struct topics *topics, int32_t partition_count, 
                          "Too many partitions: one request may make %d, and a broker may have %d.",
                          MOST_PARTITIONS_IN_A_CHANGE, MOST_PARTITIONS)};
     topics->plan.new_partitions += partition_count;
-    return (struct verdict){0};
+    return (struct verdict){};
 }
 
 static struct verdict invalid_config(const struct error *error, struct arena *arena)
@@ -41,7 +41,7 @@ struct verdict topics_check_replicas(const struct topics *topics, int32_t index,
 {
     int32_t node_id = topics->broker->settings->node_id;
     if (broker_ids.count == 1 && broker_ids.items[0] == node_id)
-        return (struct verdict){0};
+        return (struct verdict){};
     return (struct verdict){
         ERR_INVALID_REPLICA_ASSIGNMENT,
         arena_printf(arena, "Partition %d must be assigned to broker %d alone: there is no other.",
@@ -136,7 +136,7 @@ struct verdict topics_plan_overrides(struct topics *topics, struct topic *topic,
         edit->after->config = config;
         topic_set_overrides(edit->after, overrides, override_count);
     }
-    return (struct verdict){0};
+    return (struct verdict){};
 }
 
 /* Fills `configs` with one for each topic of the catalog. */
@@ -174,5 +174,5 @@ struct verdict topics_plan_defaults(struct topics *topics, const struct settings
         g_array_append_vals(topics->plan.writes, writes, write_count);
     }
     g_free(configs);
-    return valid ? (struct verdict){0} : invalid_config(&error, arena);
+    return valid ? (struct verdict){} : invalid_config(&error, arena);
 }

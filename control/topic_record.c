@@ -103,7 +103,7 @@ int topic_record_get(struct store *store, const char *name, struct arena *arena,
                      struct topic_record *record, struct error *error)
 {
     struct store_record stored;
-    *record = (struct topic_record){0};
+    *record = (struct topic_record){};
     if (store_get(store, key_of(name, arena), arena, &stored, error) < 0)
         return -1;
     return stored.value ? decode(&stored, arena, record, error) : 0;

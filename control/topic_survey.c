@@ -144,7 +144,7 @@ static int judge_unclaimed(struct surveyor *surveyor, struct topic_survey *surve
 int topic_survey_take(struct topic_survey *survey, const struct broker *broker, struct arena *arena,
                       struct error *error)
 {
-    *survey = (struct topic_survey){0};
+    *survey = (struct topic_survey){};
     g_autoptr(GHashTable) unclaimed = g_hash_table_new(hash_text, g_str_equal);
     struct surveyor surveyor = {broker, arena, unclaimed, 0};
     for (int i = 0; i < broker->settings->data_folder_count; i++)

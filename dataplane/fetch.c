@@ -284,7 +284,7 @@ static void read_wave(struct fetch *fetch)
     const struct request *request = fetch->request;
     bool by_id = request->header.version >= FETCH_FIRST_VERSION_WITH_TOPIC_IDS;
     const struct fetch_request *body = request->body;
-    struct topic_match match = {0};
+    struct topic_match match = {};
     int first = fetch->asked;
     bool offsets_only = is_full(fetch);
     fetch->asked =

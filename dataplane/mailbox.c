@@ -1,7 +1,6 @@
 #include "dataplane/mailbox.h"
 
 #include <rte_ring.h>
-#include <stdalign.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <unistd.h>

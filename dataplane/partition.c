@@ -271,7 +271,7 @@ struct log_config partition_log_config(const struct topic_config *topic,
                        .max_lag_ms = topic->max_compaction_lag_ms,
                        .min_dirty_ratio = topic->min_cleanable_ratio},
     };
-    _Static_assert(sizeof config.compaction.codec_levels == sizeof topic->codec_levels, "codecs");
+    static_assert(sizeof config.compaction.codec_levels == sizeof topic->codec_levels, "codecs");
     memcpy(config.compaction.codec_levels, topic->codec_levels, sizeof topic->codec_levels);
     return config;
 }

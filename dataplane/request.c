@@ -126,7 +126,7 @@ void request_lighten(struct request *request)
     *ballast = (struct ballast){{.deliver = drop_ballast}, request->frame, request->view};
     mailbox_send(dataplane_mailbox(request->worker->dataplane), request->worker->index,
                  &ballast->message);
-    request->frame = (struct frame){0};
+    request->frame = (struct frame){};
     request->view = NULL;
     request->catalog = NULL;
     request->body = NULL;

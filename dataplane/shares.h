@@ -16,10 +16,10 @@ enum share {
     SHARE_WHOLE = 16,
 };
 
-_Static_assert(SHARE_FRAMES + SHARE_HOLDINGS + SHARE_FETCH_SESSIONS + SHARE_PRODUCERS +
-                       SHARE_GROUPS + SHARE_TRANSACTIONS ==
-                   SHARE_WHOLE,
-               "the shares must add up to the limit");
+static_assert(SHARE_FRAMES + SHARE_HOLDINGS + SHARE_FETCH_SESSIONS + SHARE_PRODUCERS +
+                      SHARE_GROUPS + SHARE_TRANSACTIONS ==
+                  SHARE_WHOLE,
+              "the shares must add up to the limit");
 
 static inline size_t share_bytes(const struct settings *settings, enum share share)
 {

@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include <stdalign.h>
 #include <stdatomic.h>
 
 #include "common/logger.h"

@@ -51,7 +51,7 @@ static int take_reply(struct channel *channel, struct error *error)
     for (int32_t i = 0; matches && i < count; i++) {
         const struct offset_commit_response_partition *answer = &topic->partitions.items[i];
         if (answer->error_code)
-            return channel_refusal(channel, answer->error_code, (struct wire_string){0}, error);
+            return channel_refusal(channel, answer->error_code, (struct wire_string){}, error);
         matches = answer->index >= committer->first_partition &&
                   answer->index < committer->first_partition + count;
     }

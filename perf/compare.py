@@ -40,7 +40,7 @@ def parse_arguments() -> argparse.Namespace:
         "--warm-seconds",
         type=float,
         default=80,
-        help="Kafka's first warming, and the most that " "rows add to it (80)",
+        help="Kafka's first warming, and the most that rows add to it (80)",
     )
     add("--save-kafka", type=Path, metavar="FILE", help="keep Kafka's figures")
     add("--reuse-kafka", type=Path, metavar="FILE", help="use kept figures, and start no Kafka")

@@ -134,14 +134,14 @@ static int replied(struct crowd_member *member, struct error *error)
     }
     if (code == ERR_MEMBER_ID_REQUIRED || code == ERR_REBALANCE_IN_PROGRESS)
         return join(member, error);
-    return code ? channel_refusal(&member->channel, code, (struct wire_string){0}, error) : 0;
+    return code ? channel_refusal(&member->channel, code, (struct wire_string){}, error) : 0;
 }
 
 static int leave(struct crowd_member *member, struct channel *channel, struct error *error)
 {
     struct leave_group_request request = {.group_id = wire_string_from(member->crowd->group->name),
                                           .member_id = wire_string_from(member->id)};
-    struct leave_group_response reply = {0};
+    struct leave_group_response reply = {};
     if (channel_select(channel, &wire_leave_group, 0, LAST_VERSION_WITH_ONE_LEAVER, error) < 0)
         return -1;
     return channel_call(channel, &request, &reply, error);

@@ -50,7 +50,7 @@ static int replied(struct crowd_member *member, struct error *error)
     if (topics.count > 1 ||
         (topics.count == 1 && !uuid_equal(topics.items->topic_id, member->crowd->topic->id)))
         return error_set(error, "a member was given a topic to which it did not subscribe");
-    struct int32_array given = topics.count ? topics.items->partitions : (struct int32_array){0};
+    struct int32_array given = topics.count ? topics.items->partitions : (struct int32_array){};
     bool is_news = (guint)given.count != member->held->len ||
                    (given.count &&
                     memcmp(given.items, member->held->data, given.count * sizeof(int32_t)) != 0);
@@ -66,7 +66,7 @@ static int leave(struct crowd_member *member, struct channel *channel, struct er
 {
     member->epoch = LEAVING_EPOCH;
     struct consumer_group_heartbeat_request request = request_of(member);
-    struct consumer_group_heartbeat_response reply = {0};
+    struct consumer_group_heartbeat_response reply = {};
     if (channel_select(channel, &wire_consumer_group_heartbeat, 0, ANY_VERSION, error) < 0)
         return -1;
     return channel_call(channel, &request, &reply, error);

@@ -50,7 +50,7 @@ static int write_batch(struct dirty_log *log, struct batch_builder *builder, str
                                       .timeout_ms = engine->timeout_ns / MILLISECOND_NS,
                                       .topics = {&topic, 1}};
     for (uint64_t deadline_ns = engine->now_ns + engine->timeout_ns;;) {
-        struct produce_response reply = {0};
+        struct produce_response reply = {};
         if (channel_call(&log->channel, &request, &reply, error) < 0)
             return -1;
         if (reply.topics.count != 1 || reply.topics.items->partitions.count != 1)
@@ -73,7 +73,7 @@ static int change_setting(struct dirty_log *log, const char *name, const char *v
     struct incremental_alter_configs_request_resource topic = {
         RESOURCE_TOPIC, wire_string_from(log->topic.name), {&setting, 1}};
     struct incremental_alter_configs_request request = {.resources = {&topic, 1}};
-    struct incremental_alter_configs_response reply = {0};
+    struct incremental_alter_configs_response reply = {};
     struct wire_header before = log->channel.header;
     if (channel_select(&log->channel, &wire_incremental_alter_configs, 0, ANY_VERSION, error) < 0 ||
         channel_call(&log->channel, &request, &reply, error) < 0)
@@ -93,7 +93,7 @@ static int roll(struct dirty_log *log, struct error *error)
     if (change_setting(log, "segment.ms", "1", error) < 0 ||
         engine_pause(log->engine, ENGINE_RETRY_MS, error) < 0)
         return -1;
-    struct batch_builder builder = {0};
+    struct batch_builder builder = {};
     struct batch_record last = record_of(log, log->key_count, clock_wall_ms() + ROLLING_LEAD_MS);
     batch_builder_add(&builder, &last);
     return write_batch(log, &builder, error);
@@ -102,7 +102,7 @@ static int roll(struct dirty_log *log, struct error *error)
 static int write_records(struct dirty_log *log, int64_t total, struct error *error)
 {
     int64_t now_ms = clock_wall_ms();
-    struct batch_builder builder = {0};
+    struct batch_builder builder = {};
     for (int64_t offset = 0; offset < total; offset++) {
         int64_t key = key_at(log, offset);
         log->survivor_count += log->last_offsets[key] < 0;
@@ -155,11 +155,11 @@ static int ask_size(struct dirty_log *log, int64_t *bytes, struct error *error)
     int32_t index = 0;
     struct describe_log_dirs_request_topic topic = {wire_string_from(log->topic.name), {&index, 1}};
     struct describe_log_dirs_request request = {{&topic, 1}};
-    struct describe_log_dirs_response reply = {0};
+    struct describe_log_dirs_response reply = {};
     if (channel_call(&log->channel, &request, &reply, error) < 0)
         return -1;
     if (reply.error_code)
-        return channel_refusal(&log->channel, reply.error_code, (struct wire_string){0}, error);
+        return channel_refusal(&log->channel, reply.error_code, (struct wire_string){}, error);
     for (int32_t i = 0; i < reply.results.count; i++) {
         struct describe_log_dirs_response_topic_array topics = reply.results.items[i].topics;
         if (topics.count == 1 && topics.items->partitions.count == 1) {
@@ -231,7 +231,7 @@ static int fetch(struct dirty_log *log, int64_t offset, struct slice *records, s
         wire_string_from(log->topic.name), log->topic.id, {&position, 1}};
     struct fetch_request request = fetch_request_defaults();
     request.topics = (struct fetch_request_topic_array){&topic, 1};
-    struct fetch_response reply = {0};
+    struct fetch_response reply = {};
     if (channel_call(&log->channel, &request, &reply, error) < 0)
         return -1;
     return readers_check_reply(&log->channel, &reply, 0, records, error);
@@ -245,7 +245,7 @@ int dirty_log_check(struct dirty_log *log, struct error *error)
         return -1;
     int64_t missing = log->survivor_count;
     for (int64_t offset = 0; offset < (int64_t)log->tally.records;) {
-        struct slice records = {0};
+        struct slice records = {};
         int64_t from = offset;
         if (fetch(log, offset, &records, error) < 0)
             return -1;

@@ -185,13 +185,13 @@ static void note_ready(void *context)
 static int learn_versions(struct channel *channel, struct error *error)
 {
     struct api_versions_request request = api_versions_request_defaults();
-    struct api_versions_response reply = {0};
+    struct api_versions_response reply = {};
     channel->header =
         (struct wire_header){.api = &wire_api_versions, .client_id = wire_string_from(CLIENT_ID)};
     if (channel_call(channel, &request, &reply, error) < 0)
         return -1;
     if (reply.error_code)
-        return channel_refusal(channel, reply.error_code, (struct wire_string){0}, error);
+        return channel_refusal(channel, reply.error_code, (struct wire_string){}, error);
 
     channel->versions.count = reply.api_keys.count;
     channel->versions.items = memory_zeroed(reply.api_keys.count, sizeof *reply.api_keys.items);
@@ -227,7 +227,7 @@ void channel_close(struct channel *channel)
     arena_release(&channel->arena);
     free(channel->input);
     free(channel->versions.items);
-    *channel = (struct channel){0};
+    *channel = (struct channel){};
 }
 
 int channel_select(struct channel *channel, const struct wire_api *api, int lowest, int highest,

@@ -244,7 +244,7 @@ static int learn_transaction_version(struct producer_team *team, struct channel 
     struct api_versions_request request = api_versions_request_defaults();
     request.client_software_name = wire_string_from("millrace-bench");
     request.client_software_version = wire_string_from(MILLRACE_VERSION);
-    struct api_versions_response reply = {0};
+    struct api_versions_response reply = {};
     if (channel_select(channel, &wire_api_versions, 0, FIRST_VERSION_WITH_FEATURES, error) < 0 ||
         channel_call(channel, &request, &reply, error) < 0)
         return -1;
@@ -356,11 +356,11 @@ static int await_stable(const struct member *member, struct channel *channel, st
     struct list_offsets_request_topic wanted = {wire_string_from(topic->name), {&partition, 1}};
     struct list_offsets_request request = {-1, READ_COMMITTED, {&wanted, 1}, 0};
     for (uint64_t deadline_ns = engine->now_ns + engine->timeout_ns;;) {
-        struct list_offsets_response reply = {0};
+        struct list_offsets_response reply = {};
         if (channel_call(channel, &request, &reply, error) < 0)
             return -1;
         if (ONLY_ERROR(reply.topics))
-            return channel_refusal(channel, ONLY_ERROR(reply.topics), (struct wire_string){0},
+            return channel_refusal(channel, ONLY_ERROR(reply.topics), (struct wire_string){},
                                    error);
         int64_t stable = reply.topics.items->partitions.items->offset;
         if (stable == due)

@@ -89,7 +89,7 @@ int readers_check_reply(const struct channel *channel, const struct fetch_respon
         code = topic->partitions.items->error_code;
         *records = topic->partitions.items->records;
     }
-    return code ? channel_refusal(channel, code, (struct wire_string){0}, error) : 0;
+    return code ? channel_refusal(channel, code, (struct wire_string){}, error) : 0;
 }
 
 static int take_reply(struct channel *channel, struct error *error)
@@ -98,7 +98,7 @@ static int take_reply(struct channel *channel, struct error *error)
     struct readers *readers = reader->readers;
     struct fetch_request_partition *position = &reader->position;
     int64_t from = position->fetch_offset;
-    struct slice records = {0};
+    struct slice records = {};
     if (readers_check_reply(channel, &readers->reply, position->index, &records, error) < 0 ||
         take_batches(reader, records, error) < 0)
         return -1;

@@ -23,7 +23,7 @@ static int judge(struct channel *channel, int code, uint64_t deadline_ns, struct
     if (!code)
         return 0;
     if (!scratch_coordinator_is_settling(code) || channel->engine->now_ns > deadline_ns)
-        return channel_refusal(channel, code, (struct wire_string){0}, error);
+        return channel_refusal(channel, code, (struct wire_string){}, error);
     return engine_pause(channel->engine, ENGINE_RETRY_MS, error) < 0 ? -1 : 1;
 }
 
@@ -33,7 +33,7 @@ int scratch_find_coordinator(struct channel *channel, enum coordinator_kind kind
     if (channel_select(channel, &wire_find_coordinator, 1, LAST_VERSION_WITH_ONE_KEY, error) < 0)
         return -1;
     struct find_coordinator_request request = {.key = wire_string_from(name), .key_type = kind};
-    struct find_coordinator_response reply = {0};
+    struct find_coordinator_response reply = {};
     uint64_t deadline_ns = channel->engine->now_ns + channel->engine->timeout_ns;
     int status = 1;
     while (status > 0)
@@ -53,7 +53,7 @@ static int ask_deletion(const struct scratch_group *group, struct channel *chann
 {
     struct wire_string name = wire_string_from(group->name);
     struct delete_groups_request request = {{&name, 1}};
-    struct delete_groups_response reply = {0};
+    struct delete_groups_response reply = {};
     uint64_t deadline_ns = channel->engine->now_ns + channel->engine->timeout_ns;
     int status = 1;
     while (status > 0) {
@@ -105,6 +105,6 @@ int scratch_groups_remove(struct scratch_groups *groups, struct engine *engine, 
             status = error_wrap(error, "group %s and any after it may be left for you to delete",
                                 groups->items[i].name);
     free(groups->items);
-    *groups = (struct scratch_groups){0};
+    *groups = (struct scratch_groups){};
     return status;
 }

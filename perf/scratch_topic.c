@@ -49,14 +49,14 @@ static int ask_metadata(struct channel *channel, const char *name, struct metada
         channel_call(channel, &request, reply, error) < 0)
         return -1;
     if (reply->error_code)
-        return channel_refusal(channel, reply->error_code, (struct wire_string){0}, error);
+        return channel_refusal(channel, reply->error_code, (struct wire_string){}, error);
     return 0;
 }
 
 /* A broker that names no controller takes such requests itself. */
 static int find_controller(struct channel *channel, struct address *controller, struct error *error)
 {
-    struct metadata_response reply = {0};
+    struct metadata_response reply = {};
     if (ask_metadata(channel, NULL, &reply, error) < 0)
         return -1;
     for (int32_t i = 0; i < reply.brokers.count; i++)
@@ -91,7 +91,7 @@ static int ask_creation(struct scratch_topic *topic, struct channel *channel,
         .configs = split_configs(workload->topic_configs),
     };
     struct create_topics_request request = {{&wanted, 1}, timeout_ms(channel->engine), false};
-    struct create_topics_response reply = {0};
+    struct create_topics_response reply = {};
 
     /* A deletion sent now could overtake the creation, and leave the topic behind. */
     const volatile sig_atomic_t *interrupted = g_steal_pointer(&channel->engine->interrupted);
@@ -145,14 +145,14 @@ static int add_leader(struct scratch_topic *topic, const struct metadata_respons
 /* Returns how many partitions have a leader. */
 static int map_leaders(struct scratch_topic *topic, struct channel *channel, struct error *error)
 {
-    struct metadata_response reply = {0};
+    struct metadata_response reply = {};
     if (ask_metadata(channel, topic->name, &reply, error) < 0)
         return -1;
     if (reply.topics.count != 1)
         return error_set(error, "the reply to Metadata is not about one topic");
     const struct metadata_response_topic *listed = reply.topics.items;
     if (listed->error_code && !scratch_topic_is_settling(listed->error_code))
-        return channel_refusal(channel, listed->error_code, (struct wire_string){0}, error);
+        return channel_refusal(channel, listed->error_code, (struct wire_string){}, error);
     if (listed->error_code || listed->partitions.count != topic->partition_count)
         return 0;
 
@@ -215,7 +215,7 @@ static int ask_deletion(const struct scratch_topic *topic, struct channel *chann
     struct delete_topics_request_topic wanted = {.name = wire_string_from(topic->name)};
     struct delete_topics_request request = {
         {&wanted, 1}, {&wanted.name, 1}, timeout_ms(channel->engine)};
-    struct delete_topics_response reply = {0};
+    struct delete_topics_response reply = {};
     if (channel_select(channel, &wire_delete_topics, 0, ANY_VERSION, error) < 0 ||
         channel_call(channel, &request, &reply, error) < 0)
         return -1;
@@ -229,7 +229,7 @@ static int ask_deletion(const struct scratch_topic *topic, struct channel *chann
 
 int scratch_topic_remove(struct scratch_topic *topic, struct engine *engine, struct error *error)
 {
-    struct channel channel = {0};
+    struct channel channel = {};
     int status = 0;
     if (topic->may_exist && (channel_open(&channel, engine, &topic->controller, error) < 0 ||
                              ask_deletion(topic, &channel, error) < 0))

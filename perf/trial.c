@@ -354,7 +354,7 @@ int trial_run(struct engine *engine, const struct address *bootstrap,
         [WORKLOAD_PRODUCER_IDS] = run_producers,
         [WORKLOAD_BUSY] = run_busy,
     };
-    *result = (struct trial_result){0};
+    *result = (struct trial_result){};
     struct trial trial = {
         .engine = engine, .bootstrap = bootstrap, .workload = workload, .result = result};
     int status = workload->kind == WORKLOAD_COMPACTION ? 0 : open_topic(&trial, error);

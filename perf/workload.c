@@ -19,11 +19,14 @@ enum {
     SENT_AS_FILE_FROM_BYTES = 64 * KIB,
 };
 
-#define SHAPE(workload_name, workload_kind, ...)                                    \
-    {                                                                               \
-        .name = (workload_name), .kind = (workload_kind), .replicas = 1, .acks = 1, \
-        .duration_ns = 2 * SECOND_NS, .max_bytes = GIB, __VA_ARGS__                 \
-    }
+#define SHAPE(workload_name, workload_kind, ...) \
+    {.name = (workload_name),                    \
+     .kind = (workload_kind),                    \
+     .replicas = 1,                              \
+     .acks = 1,                                  \
+     .duration_ns = 2 * SECOND_NS,               \
+     .max_bytes = GIB,                           \
+     __VA_ARGS__}
 #define WORKLOAD(...) SHAPE(__VA_ARGS__, .in_flight = 5)
 /* Its topic takes one small record in each partition, and no more. */
 #define QUIET_WORKLOAD(...) \
@@ -180,7 +183,7 @@ int workload_batch(const struct workload *workload, struct slice *batch, struct 
         .value_length = workload->record_bytes - workload->key_bytes,
     };
 
-    struct batch_builder builder = {0};
+    struct batch_builder builder = {};
     do {
         for (int64_t i = 0; i < workload->record_bytes; i++)
             content[i] = g_rand_int(random);

@@ -160,7 +160,7 @@ static void build_cycle(struct writers *writers, struct cycle *cycle,
         for (int32_t j = 0; j < frame->batch_count; j++)
             writers->frame_of[partitions[j]] = frame;
 
-        struct arena arena = {0};
+        struct arena arena = {};
         struct produce_request request =
             request_for(writers, partitions, frame->batch_count, &arena);
         require(wire_encode_request(&frame->bytes, header, &request));
@@ -177,7 +177,7 @@ static int write_first_batches(struct writers *writers, struct channel *channel,
     int32_t count = frame->batch_count;
     g_autofree int32_t *waiting = g_memdup2(partitions, count * sizeof *partitions);
     for (uint64_t deadline_ns = engine->now_ns + engine->timeout_ns; count > 0;) {
-        struct arena arena = {0};
+        struct arena arena = {};
         struct produce_request request = request_for(writers, waiting, count, &arena);
         int status = channel_call(channel, &request, &writers->reply, error);
         arena_release(&arena);

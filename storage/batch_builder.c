@@ -87,6 +87,6 @@ uint8_t *batch_builder_finish(struct batch_builder *builder, const struct batch_
     store_be32(batch + BATCH_RECORD_COUNT, builder->record_count);
     batch_update_crc(batch);
 
-    *builder = (struct batch_builder){0};
+    *builder = (struct batch_builder){};
     return batch;
 }

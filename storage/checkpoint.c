@@ -43,7 +43,7 @@ static void write_buffer(struct field_cursor *cursor)
 
 static uint64_t transfer(struct field_cursor *cursor, uint64_t value, size_t size)
 {
-    uint8_t big_endian[sizeof value] = {0};
+    uint8_t big_endian[sizeof value] = {};
     uint8_t *low_bytes = big_endian + sizeof value - size;
     if (cursor->mode == WRITING) {
         if (cursor->position + size > cursor->end)
@@ -61,7 +61,7 @@ static uint64_t transfer(struct field_cursor *cursor, uint64_t value, size_t siz
     return value;
 }
 
-#define FIELD(cursor, field) ((field) = (__typeof__(field))transfer(cursor, field, sizeof(field)))
+#define FIELD(cursor, field) ((field) = (typeof(field))transfer(cursor, field, sizeof(field)))
 
 static void transfer_segment(struct field_cursor *cursor, struct segment_summary *segment)
 {
@@ -181,7 +181,7 @@ static bool segment_is_possible(const struct segment_summary *segment, int64_t l
 static bool decode_producers(struct field_cursor *cursor, struct producers *producers)
 {
     for (uint32_t left = decode_count(cursor); left > 0; left--) {
-        struct producer producer = {0};
+        struct producer producer = {};
         transfer_producer(cursor, &producer);
         if (producer.id < 0 || producer.last_append_ms < 0 ||
             producers_find(producers, producer.id))
@@ -247,7 +247,7 @@ static bool decode(struct field_cursor *cursor, struct checkpoint *checkpoint)
             return false;
     }
     for (uint32_t left = decode_count(cursor); left > 0; left--) {
-        struct epoch_start start = {0};
+        struct epoch_start start = {};
         transfer_epoch(cursor, &start);
         epochs_begin(&checkpoint->epochs, start.epoch, start.offset);
     }
@@ -278,7 +278,7 @@ static enum checkpoint_state parse(struct checkpoint *checkpoint, uint8_t *bytes
 enum checkpoint_state checkpoint_load(struct checkpoint *checkpoint, const char *folder,
                                       struct error *error)
 {
-    *checkpoint = (struct checkpoint){0};
+    *checkpoint = (struct checkpoint){};
     struct disk_path path = disk_path(folder, CHECKPOINT_NAME);
     int64_t size = disk_size(path.text);
     if (size < 0 && errno == ENOENT)
@@ -338,7 +338,7 @@ int checkpoint_save_first(const char *folder, struct error *error)
     struct disk_path path = disk_path(folder, CHECKPOINT_NAME);
     /* A draft that a crash left behind may be the checkpoint under a second name. */
     disk_remove(draft.text);
-    if (write_durably(&(struct checkpoint){0}, draft.text) < 0 ||
+    if (write_durably(&(struct checkpoint){}, draft.text) < 0 ||
         (disk_link(draft.text, path.text) < 0 && errno != EEXIST) || disk_remove(draft.text) < 0 ||
         disk_flush_folder(folder) < 0)
         return error_from_errno(error, "cannot write %s", path.text);
@@ -352,5 +352,5 @@ void checkpoint_release(struct checkpoint *checkpoint)
     producers_release(&checkpoint->producers);
     free(checkpoint->transactions);
     aborts_release(&checkpoint->aborts);
-    *checkpoint = (struct checkpoint){0};
+    *checkpoint = (struct checkpoint){};
 }

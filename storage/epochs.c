@@ -50,5 +50,5 @@ struct epochs epochs_copy(const struct epochs *epochs)
 void epochs_release(struct epochs *epochs)
 {
     free(epochs->starts);
-    *epochs = (struct epochs){0};
+    *epochs = (struct epochs){};
 }

@@ -104,7 +104,7 @@ struct identity {
 static int read_identity(const char *path, struct identity *identity, struct error *error)
 {
     *identity = (struct identity){.format = -1, .node_id = -1};
-    struct arena arena = {0};
+    struct arena arena = {};
     struct properties properties;
     struct property property;
     int result = properties_open(&properties, path, &arena, error);
@@ -117,9 +117,9 @@ static int read_identity(const char *path, struct identity *identity, struct err
         else if (g_str_equal(key, "holds.store"))
             identity->holds_store = g_str_equal(value, "true");
         else if (g_str_equal(key, "folder.id") && !uuid_from_text(value, &identity->id))
-            identity->id = (struct uuid){0};
+            identity->id = (struct uuid){};
         else if (g_str_equal(key, "cluster.id") && !uuid_from_text(value, &identity->cluster_id))
-            identity->cluster_id = (struct uuid){0};
+            identity->cluster_id = (struct uuid){};
     }
     arena_release(&arena);
     return result;

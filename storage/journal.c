@@ -256,7 +256,7 @@ void journal_member_abandon(struct journal_member *member)
 
 void journal_member_fail(struct journal_member *member)
 {
-    atomic_compare_exchange_strong(&member->failure, &(int){0}, ECANCELED);
+    atomic_compare_exchange_strong(&member->failure, &(int){}, ECANCELED);
 }
 
 bool journal_member_has_failed(const struct journal_member *member)

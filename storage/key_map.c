@@ -93,7 +93,7 @@ void key_map_release(struct key_map *map)
 
 struct key_digest key_map_digest(const struct key_map *map, struct chunk key)
 {
-    _Static_assert(sizeof map->secret == crypto_shorthash_siphashx24_KEYBYTES, "SipHash's key");
+    static_assert(sizeof map->secret == crypto_shorthash_siphashx24_KEYBYTES, "SipHash's key");
     uint64_t hash[crypto_shorthash_siphashx24_BYTES / sizeof(uint64_t)];
     crypto_shorthash_siphashx24((uint8_t *)hash, key.data, key.length, map->secret);
     struct key_digest digest = {hash[0], (uint32_t)hash[1]};

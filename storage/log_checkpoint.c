@@ -181,7 +181,7 @@ void log_checkpoint_resume(struct log *log)
         return;
     if (log->offline) {
         snapshot->failed = snapshot->start_failed = true;
-        conclude_snapshot(snapshot, &(struct error){0});
+        conclude_snapshot(snapshot, &(struct error){});
     } else if (log->flushed_offset >= snapshot->offset) {
         snapshot->submitted = true;
         snapshot->job = (struct job){.run = save_snapshot, .done = end_snapshot};

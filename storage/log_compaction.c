@@ -140,7 +140,7 @@ static void run_pass(struct job *job)
         return;
     }
     cleaner_run(&pass->cleaner);
-    send_notice(&pass->cleaner, &(struct cleaned){0});
+    send_notice(&pass->cleaner, &(struct cleaned){});
 }
 
 void log_cancel_compaction(struct log *log)
@@ -188,12 +188,12 @@ static struct choice choose_dirty(const struct log *log, int64_t now_ms)
         overdue |= now_ms - segment_oldest_ms(summary) > config->max_lag_ms;
     }
     if (end == first_dirty)
-        return (struct choice){0};
+        return (struct choice){};
     const struct segment *last = log->segments[end - 1];
     double dirty_bytes = (double)(segment_end(last) - log->segments[first_dirty]->origin);
     double all_bytes = (double)(segment_end(last) - log->segments[first]->origin);
     if (!overdue && dirty_bytes <= config->min_dirty_ratio * all_bytes)
-        return (struct choice){0};
+        return (struct choice){};
     return (struct choice){first, end, last->summary.next_offset};
 }
 

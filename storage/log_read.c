@@ -105,7 +105,7 @@ struct extent view_find_batch(struct view *view, int64_t offset)
             return (struct extent){position, batch_size(header)};
         position += batch_size(header);
     }
-    return (struct extent){0};
+    return (struct extent){};
 }
 
 /* Where a read that starts with `first` ends. */

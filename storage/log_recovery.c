@@ -244,7 +244,7 @@ static int adopt_checkpoint(struct recovery *recovery)
     /* Batches that it never saw are gone, so its sequences would refuse the right ones. */
     if (log->offsets.next > log->recorded_offset)
         log_forget_producers(log);
-    checkpoint->epochs = (struct epochs){0};
+    checkpoint->epochs = (struct epochs){};
     return adopt_segments(recovery);
 }
 

@@ -11,10 +11,10 @@ enum { VERSION_BYTES = 2, KEY_BYTES = VERSION_BYTES + 2, VALUE_BYTES = VERSION_B
 
 void marker_build(const struct marker *marker, int64_t timestamp, uint8_t batch[MARKER_BYTES])
 {
-    uint8_t key[KEY_BYTES] = {0}, value[VALUE_BYTES] = {0};
+    uint8_t key[KEY_BYTES] = {}, value[VALUE_BYTES] = {};
     store_be16(key + VERSION_BYTES, marker->commit ? TYPE_COMMIT : TYPE_ABORT);
     store_be32(value + VERSION_BYTES, marker->coordinator_epoch);
-    struct batch_builder builder = {0};
+    struct batch_builder builder = {};
     batch_builder_add(&builder,
                       &(struct batch_record){timestamp, key, KEY_BYTES, value, VALUE_BYTES});
     uint8_t *built = batch_builder_finish(

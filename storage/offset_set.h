@@ -17,7 +17,7 @@ struct offset_set {
 static inline void offset_set_release(struct offset_set *set)
 {
     free(set->words);
-    *set = (struct offset_set){0};
+    *set = (struct offset_set){};
 }
 
 /* Empties it, with room for the offsets from `first` to before `end`. */

@@ -6,6 +6,8 @@
  */
 #include "storage/records.h"
 
+#include <stdckdint.h>
+
 #include "common/memory.h"
 #include "storage/compressor.h"
 #include "storage/records_cursor.h"
@@ -122,11 +124,9 @@ struct time_window {
 static struct time_window time_window_of(const struct records_rules *rules)
 {
     int64_t earliest, latest;
-    if (rules->log_append_time ||
-        __builtin_sub_overflow(rules->now_ms, rules->timestamp_before_max_ms, &earliest))
+    if (rules->log_append_time || ckd_sub(&earliest, rules->now_ms, rules->timestamp_before_max_ms))
         earliest = INT64_MIN;
-    if (rules->log_append_time ||
-        __builtin_add_overflow(rules->now_ms, rules->timestamp_after_max_ms, &latest))
+    if (rules->log_append_time || ckd_add(&latest, rules->now_ms, rules->timestamp_after_max_ms))
         latest = INT64_MAX;
     return (struct time_window){earliest, (uint64_t)latest - (uint64_t)earliest};
 }

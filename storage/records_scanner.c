@@ -34,7 +34,7 @@ static void leave_batch(struct records_scanner *scanner)
 {
     if (scanner->cursor.decompressor)
         decompressor_finish(scanner->decompressor);
-    scanner->cursor = (struct records_cursor){0};
+    scanner->cursor = (struct records_cursor){};
     if (scanner->capacity > KEPT_BYTES) {
         free(scanner->gathered);
         scanner->gathered = NULL;
@@ -85,7 +85,7 @@ RECORDS_INLINE struct records_cursor cursor_over(struct chunk bytes)
 
 static bool gather_record(struct records_scanner *scanner, struct chunk *bytes)
 {
-    *bytes = (struct chunk){0};
+    *bytes = (struct chunk){};
     while (bytes->length < VARINT_MAX_BYTES && gather(scanner, bytes, 1)) {
         struct records_cursor start = cursor_over(*bytes);
         uint64_t length;
@@ -111,7 +111,7 @@ RECORDS_INLINE bool read_field(struct records_cursor *cursor, struct chunk *fiel
     int64_t length;
     if (!cursor_signed(cursor, VARINT_MAX_BITS, &length))
         return false;
-    *field = length < 0 ? (struct chunk){0} : (struct chunk){cursor->at, length};
+    *field = length < 0 ? (struct chunk){} : (struct chunk){cursor->at, length};
     return length >= -1 && cursor_skip(cursor, field->length);
 }
 

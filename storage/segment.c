@@ -95,7 +95,7 @@ static int rebuild_index(const char *folder, const struct segment_summary *summa
                          struct error *error)
 {
     struct segment copy = {.summary = segment_summary_empty(summary->base_offset)};
-    struct segment_reader reader = {0};
+    struct segment_reader reader = {};
     segment_reader_start(&reader, fd, summary->bytes, SEGMENT_READER_SCAN_BYTES);
     for (;;) {
         const uint8_t *batch = segment_reader_batch(&reader, copy.summary.bytes);
@@ -129,6 +129,6 @@ int segment_load_index(const char *folder, struct segment_summary *summary, int 
     if (rebuild_index(folder, summary, fd, index_interval_bytes, index, error) < 0)
         return -1;
     log_info("%s was missing or wrong, and has been rebuilt", path.text);
-    summary->saved_index = (struct segment_index_stamp){0};
+    summary->saved_index = (struct segment_index_stamp){};
     return 0;
 }

@@ -66,7 +66,7 @@ struct segment_index segment_index_copy(const struct segment_index *index, uint3
     require(first <= index->count);
     uint32_t count = index->count - first;
     if (count == 0)
-        return (struct segment_index){0};
+        return (struct segment_index){};
     uint8_t *entries = memory_alloc(size_of(count));
     memcpy(entries, index->entries + size_of(first), size_of(count));
     return (struct segment_index){.entries = entries, .count = count, .capacity = count};
@@ -106,7 +106,7 @@ bool segment_index_map(struct segment_index *index, const char *path,
     if (!mapping)
         return false;
     *index = (struct segment_index){.entries = (uint8_t *)mapping, .count = stamp.count};
-    if (segment_index_stamp((struct segment_index_stamp){0}, index).crc == stamp.crc)
+    if (segment_index_stamp((struct segment_index_stamp){}, index).crc == stamp.crc)
         return true;
     segment_index_release(index);
     return false;
@@ -118,5 +118,5 @@ void segment_index_release(struct segment_index *index)
         free(index->entries);
     else if (index->entries)
         disk_unmap(index->entries, size_of(index->count));
-    *index = (struct segment_index){0};
+    *index = (struct segment_index){};
 }

@@ -97,5 +97,5 @@ int segment_reader_explain(const struct segment_reader *reader, const char *path
 void segment_reader_release(struct segment_reader *reader)
 {
     free(reader->buffer);
-    *reader = (struct segment_reader){0};
+    *reader = (struct segment_reader){};
 }

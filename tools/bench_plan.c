@@ -183,7 +183,7 @@ int bench_plan_read(struct bench_plan *plan, struct command_options *options, in
                     struct error *error)
 {
     *plan = (struct bench_plan){.timeout_ns = DEFAULT_TIMEOUT_SECONDS * SECOND_NS};
-    struct typed typed = {0};
+    struct typed typed = {};
     g_autoptr(GOptionContext) context = context_for(plan, &typed);
     bool done = command_parse(context, options, &argc, &argv, error) == 0 &&
                 choose_workloads(plan, argc - 1, argv + 1, error) == 0 &&

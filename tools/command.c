@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdckdint.h>
 
 #include "common/clock.h"
 
@@ -69,8 +70,8 @@ int command_read_amount(const char *text, int64_t lowest, int64_t highest, int64
     errno = 0;
     int64_t number = g_ascii_strtoll(text, &suffix, 10);
     int64_t unit = unit_of(suffix);
-    if (errno || suffix == text || !unit || __builtin_mul_overflow(number, unit, amount) ||
-        *amount < lowest || *amount > highest)
+    if (errno || suffix == text || !unit || ckd_mul(amount, number, unit) || *amount < lowest ||
+        *amount > highest)
         return error_set(error,
                          "\"%s\" is not a whole number from %" PRId64 " to %" PRId64
                          " (K, M or G may follow it)",

@@ -70,7 +70,7 @@ static int dispatch(struct command_options *options, int argc, char **argv)
 int main(int argc, char **argv)
 {
     setlocale(LC_CTYPE, "");
-    struct command_options options = {0};
+    struct command_options options = {};
     int status = dispatch(&options, argc, argv);
     g_free(options.broker);
     if (fflush(stdout) != 0 || ferror(stdout)) {

@@ -185,7 +185,7 @@ static int replace_segment(const struct repair_partition *partition,
 static int replay_and_flush(const struct repair_partition *partition, struct error *error)
 {
     for (int i = 0; partition->journals[i]; i++)
-        if (journal_replay(partition->journals[i], partition->key, partition->path, &(int64_t){0},
+        if (journal_replay(partition->journals[i], partition->key, partition->path, &(int64_t){},
                            error) < 0)
             return -1;
     if (disk_flush_all(partition->path) < 0)

@@ -73,7 +73,7 @@ int repair_source_open(struct repair_source *source, const struct repair_partiti
     source->reader.read = read_for;
     source->pieces = g_array_new(false, false, sizeof(struct piece));
     for (int i = 0; file.name.generation == 0 && partition->journals[i]; i++)
-        journal_visit(partition->journals[i], partition->key, note_piece, source, &(int64_t){0});
+        journal_visit(partition->journals[i], partition->key, note_piece, source, &(int64_t){});
     return 0;
 }
 

@@ -92,7 +92,7 @@ static struct setting_description *describe_all(const struct setting_values *val
 {
     g_autoptr(GArray) list = g_array_sized_new(false, false, sizeof(struct setting_description), 1);
     g_autoptr(GArray) synonyms = g_array_sized_new(false, false, sizeof(struct setting_synonym), 1);
-    for (struct table_row row = {0}; table_next(&row);) {
+    for (struct table_row row = {}; table_next(&row);) {
         const char *name = listed_name(values, owner, row.setting);
         if (!name)
             continue;

@@ -102,7 +102,7 @@ static bool take_unit(const char **text, gunichar2 *unit)
 /* Reads one escaped character, which takes two escapes when it is a surrogate pair. */
 static char *take_unicode(const char **text)
 {
-    gunichar2 units[3] = {0};
+    gunichar2 units[3] = {};
     if (!take_unit(text, &units[0]))
         return NULL;
     if (g_unichar_type(units[0]) == G_UNICODE_SURROGATE && g_str_has_prefix(*text, "\\u")) {

@@ -97,7 +97,7 @@ static void write_list(FILE *page, const struct setting_group *group, struct are
 
 static void write_part(FILE *page, const char *heading, const struct setting_group *groups)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     fprintf(page, "\n## %s\n", heading);
     for (const struct setting_group *group = groups; group->settings; group++) {
         fprintf(page, "\n### %s\n\n", group->title);

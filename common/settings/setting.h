@@ -33,10 +33,8 @@ struct setting {
     bool is_synonym;
 };
 
-#define SETTING(key, kind, default_text, ...)                                          \
-    {                                                                                  \
-        .name = (key), .type = SETTING_##kind, .fallback = (default_text), __VA_ARGS__ \
-    }
+#define SETTING(key, kind, default_text, ...) \
+    {.name = (key), .type = SETTING_##kind, .fallback = (default_text), __VA_ARGS__}
 #define BETWEEN(low, high) .bounded = true, .min = (low), .max = (high)
 #define AT_LEAST(low) BETWEEN(low, INT64_MAX)
 #define LONGEST "9223372036854775807"

@@ -130,7 +130,7 @@ static void check_topic_defaults(struct settings *settings)
 struct settings *settings_load(const char *path, const char *const *overrides, int override_count,
                                struct settings_report *report)
 {
-    *report = (struct settings_report){0};
+    *report = (struct settings_report){};
     struct settings *settings = memory_new(struct settings);
     settings->values = values_read(path, overrides, override_count, &settings->arena, report);
 

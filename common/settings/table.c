@@ -50,7 +50,7 @@ static void index_rows(void)
 {
     for (enum scope scope = SCOPE_BROKER; scope <= SCOPE_TOPIC; scope++) {
         rows_by_name[scope] = g_hash_table_new(g_str_hash, g_str_equal);
-        for (struct table_row row = {0}; table_next(&row);) {
+        for (struct table_row row = {}; table_next(&row);) {
             const char *name = name_in(scope, row.setting);
             if (name && g_str_has_suffix(name, "."))
                 families = g_slist_append(families, g_memdup2(&row, sizeof row));
@@ -120,7 +120,7 @@ static const char *nearest(enum scope scope, const char *name)
 
     const char *best = NULL;
     size_t best_distance = strnlen(name, NAME_BYTES) / 4 + 2;
-    for (row = (struct table_row){0}; table_next(&row);) {
+    for (row = (struct table_row){}; table_next(&row);) {
         const char *known = name_in(scope, row.setting);
         size_t known_distance = known ? distance(known, name) : SIZE_MAX;
         if (known_distance < best_distance) {

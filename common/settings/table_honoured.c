@@ -287,6 +287,6 @@ const struct setting_group honoured_groups[] = {
             .help = "Which ways a group with members may move between the two protocols. An "
                     "upgrade is from classic to consumer."),
     )},
-    {0},
+    {},
 };
 /* clang-format on */

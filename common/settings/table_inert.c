@@ -188,6 +188,6 @@ const struct setting_group inert_groups[] = {
         SETTING("socket.receive.buffer.bytes", INT, "102400"),
         SETTING("socket.send.buffer.bytes", INT, "102400"),
     )},
-    {0},
+    {},
 };
 /* clang-format on */

@@ -201,6 +201,6 @@ const struct setting_group refused_groups[] = {
         SETTING("dpdk.vlan", INT, NULL),
         SETTING("metrics.listener", STRING, NULL),
     )},
-    {0},
+    {},
 };
 /* clang-format on */

@@ -73,7 +73,7 @@ int topic_config_make(struct topic_config *config, const struct settings *settin
                       const struct topic_override *overrides, int override_count,
                       struct error *error)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     struct setting_values values;
     int result = values_derive(&values, settings->values, CONFIG_SOURCE_TOPIC, overrides,
                                override_count, &arena, error);
@@ -90,7 +90,7 @@ struct settings *topic_config_defaults(const struct settings *settings,
 {
     struct settings *defaults = memory_new(struct settings);
     *defaults = *settings;
-    defaults->arena = (struct arena){0};
+    defaults->arena = (struct arena){};
     defaults->values = arena_array(&defaults->arena, struct setting_values, 1);
 
     struct setting_values clusters;
@@ -118,7 +118,7 @@ const char *topic_config_note(const struct topic_override *overrides, int overri
                               struct arena *arena)
 {
     g_autoptr(GString) note = g_string_new("");
-    for (struct table_row row = {0}; table_next(&row);) {
+    for (struct table_row row = {}; table_next(&row);) {
         enum treatment treatment = row.group->treatment;
         if ((treatment == TREATMENT_NO_EFFECT || treatment == TREATMENT_IGNORED) &&
             is_overridden(row.setting->topic_name, overrides, override_count))

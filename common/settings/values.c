@@ -31,7 +31,7 @@ static void release_lines(struct settings_lines *lines)
     for (int i = 0; i < lines->count; i++)
         g_free(lines->lines[i]);
     free(lines->lines);
-    *lines = (struct settings_lines){0};
+    *lines = (struct settings_lines){};
 }
 
 void settings_report_release(struct settings_report *report)
@@ -265,7 +265,7 @@ struct topic_overrides values_overrides(const struct setting_values *values,
 {
     GHashTable *by_key = values->by_key[source];
     if (!by_key)
-        return (struct topic_overrides){0};
+        return (struct topic_overrides){};
     struct topic_overrides overrides = {
         .items = arena_array(arena, struct topic_override, g_hash_table_size(by_key))};
     g_autoptr(GList) all = g_hash_table_get_values(by_key);

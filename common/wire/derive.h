@@ -16,13 +16,13 @@
 
 #define WIRE_READER(type)                                                     \
     bool wire_read_##type(struct wire_reader *reader, wire_##type##_t *value, \
-                          __attribute__((unused)) struct wire_field field)
+                          [[maybe_unused]] struct wire_field field)
 #define WIRE_WRITER(type)                                                           \
     void wire_write_##type(struct wire_writer writer, const wire_##type##_t *value, \
-                           __attribute__((unused)) struct wire_field field)
+                           [[maybe_unused]] struct wire_field field)
 #define WIRE_MEASURER(type)                                                             \
     size_t wire_measure_##type(struct wire_writer writer, const wire_##type##_t *value, \
-                               __attribute__((unused)) struct wire_field field)
+                               [[maybe_unused]] struct wire_field field)
 
 #define WIRE_DERIVE_ARRAY(type)                                                                \
     WIRE_DEFAULT(type##_array, (struct type##_array){.count = field.null_by_default ? -1 : 0}, \
@@ -187,10 +187,7 @@
         wire_write_##type(writer, message, WIRE_PLAIN);                            \
     }
 
-#define WIRE_BODY(type)                                             \
-    {                                                               \
-        sizeof(struct type), wire_decode_##type, wire_encode_##type \
-    }
+#define WIRE_BODY(type) {sizeof(struct type), wire_decode_##type, wire_encode_##type}
 
 #undef WIRE_STRUCT
 #define WIRE_STRUCT(type, FIELDS)     \

@@ -32,7 +32,7 @@ struct wire_field {
 #define FLEXIBLE_SINCE(version) .first_flexible_version = (version)
 
 /* A field with no options, such as an array's item. */
-#define WIRE_PLAIN ((struct wire_field){0})
+#define WIRE_PLAIN ((struct wire_field){})
 
 /* For what must vanish into its caller, where the field's options are known. */
 #define WIRE_INLINE static inline __attribute__((always_inline, unused))

@@ -43,7 +43,7 @@ static struct verdict plan_topic(struct alteration *alteration, struct topic *to
                                  edit_list edits, const char **summary)
 {
     struct arena *arena = &alteration->request->arena;
-    struct topic_overrides values = {0};
+    struct topic_overrides values = {};
     if (topic && !alteration->replaces)
         values = (struct topic_overrides){topic->overrides, topic->override_count};
     struct verdict verdict = edits_apply(edits, SCOPE_TOPIC, &values, arena);
@@ -77,7 +77,7 @@ static struct verdict plan_defaults(struct alteration *alteration, enum config_s
 {
     struct broker *broker = broker_of(alteration->request);
     struct arena *arena = &alteration->request->arena;
-    struct topic_overrides values = {0};
+    struct topic_overrides values = {};
     if (!alteration->replaces)
         values = config_defaults_get(alteration->defaults, level, arena);
     struct verdict verdict = edits_apply(edits, SCOPE_BROKER, &values, arena);

@@ -50,7 +50,7 @@ static int load(const struct broker *broker, enum config_source level, struct ar
 {
     const char *key = key_of(broker, level, arena);
     struct store_record stored;
-    *values = (struct topic_overrides){0};
+    *values = (struct topic_overrides){};
     if (store_get(broker->store, key, arena, &stored, error) < 0)
         return -1;
     if (!stored.value)
@@ -69,7 +69,7 @@ static int load(const struct broker *broker, enum config_source level, struct ar
 
 int config_defaults_open(struct broker *broker, struct error *error)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     struct topic_overrides cluster, node;
     broker->defaults = NULL;
     if (load(broker, CONFIG_SOURCE_CLUSTER, &arena, &cluster, error) == 0 &&

@@ -70,7 +70,7 @@ static int describe(struct request *request, struct config_resource resource,
     for (int32_t i = 0; i < keys.count; i++)
         tally_add(wanted, &keys.items[i]);
 
-    struct arena scratch = {0};
+    struct arena scratch = {};
     int count;
     const struct setting_description *all =
         list_settings(broker_of(request)->defaults, resource, &scratch, &count);
@@ -110,7 +110,7 @@ void describe_configs_handle(struct request *request)
 {
     const struct describe_configs_request *body = request->body;
     int32_t count = body->resources.count;
-    struct verdict whole = {0};
+    struct verdict whole = {};
     for (int32_t i = 0; i < count; i++)
         if (!resource_type_is_known(body->resources.items[i].type))
             whole =

@@ -27,7 +27,7 @@ struct verdict edits_check(edit_list edits)
         if (!is_text(edits.items[i].name) || !is_text(edits.items[i].value))
             return (struct verdict){ERR_INVALID_CONFIG,
                                     "A setting's name or value is not UTF-8 text."};
-    return (struct verdict){0};
+    return (struct verdict){};
 }
 
 /* An item that is appended again counts once when the list is read. */
@@ -90,7 +90,7 @@ struct verdict edits_apply(edit_list edits, enum scope scope, struct topic_overr
     for (int i = 0; i < old_count + edits.count; i++)
         if (all[i].value)
             all[values->count++] = all[i];
-    return (struct verdict){0};
+    return (struct verdict){};
 }
 
 struct verdict edits_respell(const struct settings *defaults, struct topic_overrides *values,
@@ -104,5 +104,5 @@ struct verdict edits_respell(const struct settings *defaults, struct topic_overr
     values_free(&read);
     if (result < 0)
         return (struct verdict){ERR_INVALID_CONFIG, arena_printf(arena, "%s", error.text)};
-    return (struct verdict){0};
+    return (struct verdict){};
 }

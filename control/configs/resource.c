@@ -21,7 +21,7 @@ static struct verdict find_broker(struct request *request, struct wire_string na
     resource->level = name.length ? CONFIG_SOURCE_NODE : CONFIG_SOURCE_CLUSTER;
     if (!name.length || (strlen(text) == (size_t)name.length &&
                          g_ascii_string_to_signed(text, 10, node_id, node_id, NULL, NULL)))
-        return (struct verdict){0};
+        return (struct verdict){};
     return (struct verdict){
         ERR_INVALID_REQUEST,
         arena_printf(&request->arena, "Name this broker, %d, or none for the cluster's defaults.",
@@ -52,7 +52,7 @@ void list_config_resources_handle(struct request *request)
 {
     const struct list_config_resources_request *body = request->body;
     const struct broker *broker = broker_of(request);
-    struct list_config_resources_response response = {0};
+    struct list_config_resources_response response = {};
     bool with_topics = request->header.version > 0 && body->types.count == 0;
     bool with_broker = with_topics;
     for (int32_t i = 0; i < body->types.count; i++) {

@@ -66,7 +66,7 @@ struct wire_string classic_vote(struct classic_group *classic)
     }
     /* The leader offers whatever has a vote, and its order breaks a tie. */
     struct join_group_request_protocol_array protocols = classic->leader->profile.protocols;
-    struct wire_string winner = {0};
+    struct wire_string winner = {};
     int32_t most_votes = 0;
     for (int32_t i = 0; i < protocols.count; i++) {
         struct classic_support *support = support_of(classic, protocols.items[i].name);
@@ -132,7 +132,7 @@ void classic_read_topics(struct classic_group *classic)
     if (classic->member_count == 0 || !classic_is_of_consumers(classic))
         return;
     classic->topics = classic_entries_new();
-    struct wire_string previous = {0};
+    struct wire_string previous = {};
     list_for_each(link, &classic->members) {
         const struct classic_member *member = classic_member_at(link);
         if (!add_topics(classic, classic_metadata(&member->profile, classic->protocol),

@@ -56,8 +56,8 @@ static void remove_member(struct consumer_member *member, enum kafka_error error
     group_timer_stop(consumer->group, &member->deadline);
     group_timer_stop(consumer->group, &member->patience);
     consumer_member_set_profile(member, NULL);
-    consumer_member_set_target(member, (struct partition_set){0});
-    consumer_member_set_progress(member, (struct progress){0});
+    consumer_member_set_target(member, (struct partition_set){});
+    consumer_member_set_progress(member, (struct progress){});
     consumer->settled_count -= consumer_member_is_settled(member);
     count_member(consumer, -1);
     g_hash_table_remove(consumer->by_id, &member->id);
@@ -246,7 +246,7 @@ void consumer_member_set_profile(struct consumer_member *member,
                                  const struct consumer_profile_value *profile)
 {
     /* The new one may point into the old. */
-    struct consumer_profile_value copy = {0};
+    struct consumer_profile_value copy = {};
     struct subscription *subscription = NULL;
     void *memory = NULL;
     if (profile) {

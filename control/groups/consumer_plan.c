@@ -94,13 +94,13 @@ number_subscriptions(const struct plan *plan, struct numbering *numbering, struc
     struct assignor_subscription *numbered =
         arena_array(scratch, struct assignor_subscription, plan->subscription_count);
     for (int32_t i = 0; i < plan->subscription_count; i++) {
-        struct string_array names = plan->subscriptions[i].topics, matches = {0};
+        struct string_array names = plan->subscriptions[i].topics, matches = {};
         const struct plan_pattern *pattern = plan->subscriptions[i].pattern;
         if (pattern)
             matches = pattern->has_changed ? pattern->new_matches : pattern->matches;
         int32_t *numbers = arena_array(scratch, int32_t, names.count + matches.count);
         int32_t *end = number_topics(numbering, names, matches, numbers);
-        end = number_topics(numbering, matches, (struct string_array){0}, end);
+        end = number_topics(numbering, matches, (struct string_array){}, end);
         numbered[i] = (struct assignor_subscription){numbers, (int32_t)(end - numbers)};
     }
     return numbered;
@@ -197,7 +197,7 @@ void plan_assign(struct job *job)
     struct plan *plan = container_of(job, struct plan, job);
     if (atomic_load(&plan->is_abandoned))
         return;
-    struct arena scratch = {0};
+    struct arena scratch = {};
     struct numbering numbering = {plan->catalog, g_ptr_array_new(), g_hash_table_new(NULL, NULL)};
     struct assignor_subscription *subscriptions = number_subscriptions(plan, &numbering, &scratch);
 

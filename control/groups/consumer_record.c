@@ -14,7 +14,7 @@ const struct wire_record *const consumer_records[] = {&record_consumer_epoch,
                                                       NULL};
 
 /* Every key is the group's id, and perhaps one more string. */
-_Static_assert(sizeof(struct consumer_matches_key) == sizeof(struct consumer_profile_key), "keys");
+static_assert(sizeof(struct consumer_matches_key) == sizeof(struct consumer_profile_key), "keys");
 
 /* A value that is too large leaves no record, since its predecessor would tell a lie. */
 static void write_record(struct consumer_group *consumer, const struct wire_record *record,
@@ -67,7 +67,7 @@ void consumer_write_profile(struct consumer_member *member)
 
 void consumer_write_target(struct consumer_member *member)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     struct consumer_target_value value = {partition_set_topics(member->target, &arena)};
     for (int32_t i = 0; i < value.topics.count; i++)
         value.topics.items[i].assignment_epochs = held_topic_defaults().assignment_epochs;
@@ -78,7 +78,7 @@ void consumer_write_target(struct consumer_member *member)
 
 void consumer_write_progress(struct consumer_member *member)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     const struct progress *progress = &member->progress;
     struct consumer_progress_value value = {
         .epoch = progress->epoch,
@@ -141,14 +141,14 @@ static void replay_profile(struct consumer_member *member,
 static void replay_target(struct consumer_member *member, const struct consumer_target_value *value)
 {
     consumer_member_set_target(member, value ? partition_set_from(value->topics, 0)
-                                             : (struct partition_set){0});
+                                             : (struct partition_set){});
     member->has_target = value != NULL;
 }
 
 static void replay_progress(struct consumer_member *member,
                             const struct consumer_progress_value *value)
 {
-    struct progress progress = {0};
+    struct progress progress = {};
     if (value)
         progress = (struct progress){value->epoch, value->previous_epoch, value->state,
                                      partition_set_from(value->assigned, value->epoch),
@@ -178,7 +178,7 @@ static void replay_matches(struct consumer_group *consumer, struct wire_string t
 {
     struct pattern *pattern = consumer_pattern_get(consumer, text);
     consumer_pattern_set_matches(consumer, pattern,
-                                 value ? name_set_from(value->topics) : (struct string_array){0});
+                                 value ? name_set_from(value->topics) : (struct string_array){});
     pattern->is_written = value != NULL;
     if (!value && pattern->subscription_count == 0)
         consumer_pattern_remove(consumer, pattern);

@@ -37,7 +37,7 @@ void partition_draft_add(GArray *draft, struct uuid topic_id, struct int32_array
 
 struct partition_set partition_draft_finish(GArray *draft)
 {
-    struct partition_set set = {0};
+    struct partition_set set = {};
     if (draft->len > 0) {
         set.count = sort_unique(draft->data, draft->len, sizeof *set.items, compare_partitions);
         set.items = g_rc_box_dup(set.count * sizeof *set.items, (void *)draft->data);
@@ -149,7 +149,7 @@ size_t names_bytes(struct string_array names)
 struct string_array name_set_from(struct string_array names)
 {
     if (names.count <= 0)
-        return (struct string_array){0};
+        return (struct string_array){};
     g_autofree struct wire_string *sorted =
         g_memdup2(names.items, names.count * sizeof *names.items);
     int32_t count = sort_unique(sorted, names.count, sizeof *sorted, wire_string_order);

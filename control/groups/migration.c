@@ -19,7 +19,7 @@ static bool add_member(struct consumer_group *consumer, const struct classic_mem
 {
     const struct catalog *catalog = topics_catalog(consumer->group->broker->topics);
     int32_t generation = old->classic->generation;
-    struct arena arena = {0};
+    struct arena arena = {};
     struct consumer_profile_value profile;
     struct partition_set assigned;
     bool is_readable = migration_read_profile(&old->profile, &arena, &profile) &&
@@ -128,7 +128,7 @@ void migration_downgrade_if_due(struct consumer_group *consumer)
         return;
     bool is_stable = consumer->epoch == consumer->assignment_epoch &&
                      consumer->settled_count == count && !consumer->plan && !consumer->wants_plan;
-    struct arena arena = {0};
+    struct arena arena = {};
     struct classic_profile *profiles = arena_array(&arena, struct classic_profile, count);
     struct wire_string *assignments = arena_array(&arena, struct wire_string, count);
     int32_t i = 0;

@@ -99,9 +99,9 @@ bool migration_read_profile(const struct classic_profile *classic, struct arena 
 
 struct partition_set migration_owned(const struct consumer_member *member)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     struct embedded_subscription subscription;
-    struct partition_set owned = {0};
+    struct partition_set owned = {};
     if (read_subscription(metadata_of(member), &arena, &subscription))
         owned = to_set(subscription.owned, catalog_for(member), member->progress.epoch);
     arena_release(&arena);
@@ -111,9 +111,9 @@ struct partition_set migration_owned(const struct consumer_member *member)
 bool migration_read_assignment(struct wire_string bytes, const struct catalog *catalog,
                                int32_t epoch, struct partition_set *partitions)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     struct wire_reader reader;
-    struct embedded_assignment assignment = {0};
+    struct embedded_assignment assignment = {};
     bool is_good =
         bytes.length == 0 || (read_version(&reader, bytes, &arena) &&
                               wire_read_embedded_assignment(&reader, &assignment, WIRE_PLAIN) &&
@@ -146,7 +146,7 @@ struct wire_string migration_assignment(const struct consumer_member *member, st
     /* In the version that the member wrote. */
     struct wire_reader reader;
     read_version(&reader, metadata_of(member), arena);
-    struct output output = {0};
+    struct output output = {};
     struct wire_writer writer = {.output = &output};
     wire_write_int16(writer, &(int16_t){(int16_t)reader.version}, WIRE_PLAIN);
     wire_write_embedded_assignment(writer, &assignment, WIRE_PLAIN);

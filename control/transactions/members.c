@@ -43,7 +43,7 @@ static void count_member(struct members_size *size, struct wire_string topic, bo
 struct members_size members_growth(const struct members *members,
                                    struct transaction_topic_array topics)
 {
-    struct members_size growth = {0};
+    struct members_size growth = {};
     for (int32_t i = 0; i < topics.count; i++) {
         const struct transaction_topic *topic = &topics.items[i];
         bool is_first = !have_topic(members, topic->name);
@@ -86,7 +86,7 @@ void members_clear(struct members *members)
 {
     if (members->tree)
         g_tree_unref(members->tree);
-    *members = (struct members){0};
+    *members = (struct members){};
 }
 
 struct transaction_topic_array members_list(const struct members *members, struct arena *arena)

@@ -82,7 +82,7 @@ static struct attempt send_file(int fd, const struct slice *slice)
 static struct attempt send_gathered(int fd, const struct slice *slices, int count)
 {
     struct iovec parts[SLICES_IN_A_SEND];
-    struct attempt attempt = {0};
+    struct attempt attempt = {};
     do {
         const struct slice *slice = &slices[attempt.slices];
         parts[attempt.slices++] = (struct iovec){(void *)slice->data, slice->length};
@@ -127,7 +127,7 @@ static ssize_t socket_write(struct stream *stream, const struct slice *slices, i
         setsockopt(socket->fd, IPPROTO_TCP, TCP_CORK, &(int){1}, sizeof(int));
     ssize_t total = send_slices(socket, slices, count);
     if (corked)
-        setsockopt(socket->fd, IPPROTO_TCP, TCP_CORK, &(int){0}, sizeof(int));
+        setsockopt(socket->fd, IPPROTO_TCP, TCP_CORK, &(int){}, sizeof(int));
     return total;
 }
 

@@ -65,7 +65,7 @@ class Figure:
     remark: str = ""
 
     @classmethod
-    def of(cls, row: Row, samples: list[Sample], remark: str = "") -> "Figure":
+    def of(cls, row: Row, samples: list[Sample], remark: str = "") -> Figure:
         shares = [sample.get("generator_cpu", 0) for sample in samples]
         return cls([sample[row.key] for sample in samples], statistics.median(shares), remark)
 
@@ -114,4 +114,5 @@ def table(rows: list[Row], ours: dict[str, Figure], kafka: dict[str, Figure]) ->
     lines = [heading] + [cells_of(row, ours[row.name], kafka[row.name]) for row in rows]
     widths = [max(len(cell) for cell in column) for column in zip(*lines, strict=True)]
     lines.insert(1, ["-" * width for width in widths])
-    return "\n".join("| " + " | ".join(map(str.ljust, line, widths)) + " |" for line in lines)
+    padded = (" | ".join(map(str.ljust, line, widths, strict=True)) for line in lines)
+    return "\n".join(f"| {line} |" for line in padded)

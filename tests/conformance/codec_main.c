@@ -61,14 +61,14 @@ static json_t *decode(const char *line)
                         "version", &version, "correlation_id", &correlation_id, "frame",
                         &hex) == 0);
     const struct reflected_message *message = find_message(key, is_request);
-    struct wire_header header = {0};
+    struct wire_header header = {};
     if (!is_request)
         header = (struct wire_header){
             .api = message->api, .version = version, .correlation_id = correlation_id};
 
     g_autoptr(GBytes) frame = frames_from_hex(hex);
     g_autofree void *body = g_malloc(message->shape->size);
-    struct arena arena = {0};
+    struct arena arena = {};
     struct error error;
     json_t *result;
     if (frames_decode(frame, &header, is_request, body, &arena, &error) < 0) {

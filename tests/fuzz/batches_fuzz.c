@@ -30,7 +30,7 @@ void fuzz_make_seeds(void)
 {
     static const uint8_t value[RECORD_BYTES];
     for (int count = 1; count <= 3; count++) {
-        struct batch_builder builder = {0};
+        struct batch_builder builder = {};
         for (int i = 0; i < count; i++)
             batch_builder_add(&builder, &(struct batch_record){NOW_MS - i, i ? NULL : "key",
                                                                i ? 0 : 3, value, 140 * i});
@@ -62,7 +62,7 @@ static struct input read_field(struct input *bytes)
 {
     int64_t length = read_varint(bytes);
     require(length >= -1 && length <= (int64_t)bytes->length);
-    return length < 0 ? (struct input){0} : input_take(bytes, length);
+    return length < 0 ? (struct input){} : input_take(bytes, length);
 }
 
 /* Returns its timestamp delta. */

@@ -32,7 +32,7 @@ static void add_text(const char *text)
 
 void fuzz_make_seeds(void)
 {
-    for (struct table_row row = {0}; table_next(&row);) {
+    for (struct table_row row = {}; table_next(&row);) {
         const struct setting *setting = row.setting;
         const char *value = setting->fallback ? setting->fallback : "1";
         const char *names[] = {setting->name, setting->topic_name};
@@ -119,7 +119,7 @@ static void try_as_topic(struct arena *arena)
     struct topic_override overrides[MOST_OVERRIDES];
     struct properties properties;
     struct property property;
-    struct error error = {0};
+    struct error error = {};
     int count = 0;
     if (properties_open(&properties, path, arena, &error) < 0)
         return;
@@ -141,7 +141,7 @@ void fuzz_one(struct input input)
 {
     require(ftruncate(file, 0) == 0 &&
             pwrite(file, input.bytes, input.length, 0) == (ssize_t)input.length);
-    struct arena arena = {0};
+    struct arena arena = {};
     struct settings_report report;
     struct settings *settings = settings_load(path, NULL, 0, &report);
     require(!settings == (report.problems.count > 0));

@@ -6,7 +6,6 @@
  * connection must work at the end, and every mbuf and slice must come back.
  */
 #include <signal.h>
-#include <stdalign.h>
 
 #include "common/bytes.h"
 #include "tests/fuzz/fuzz.h"
@@ -162,7 +161,7 @@ static int take_options(struct input *input, const struct peer *peer, uint8_t *o
 
 static void send_segment(struct input *input)
 {
-    alignas(4) uint8_t frame[FRAME_BYTES] = {0};
+    alignas(4) uint8_t frame[FRAME_BYTES] = {};
     int index = input_byte(input) % PEERS;
     const struct peer *peer = &peers[index];
     int option_bytes = take_options(input, peer, frame + OPTIONS_AT);
@@ -216,7 +215,7 @@ static void introduce_peer(void)
 
 static void send_as_newcomer(uint8_t flags, uint16_t payload_bytes)
 {
-    alignas(4) uint8_t frame[FRAME_BYTES] = {0};
+    alignas(4) uint8_t frame[FRAME_BYTES] = {};
     uint16_t length = build_headers(frame, 0, OPTIONS_AT - TCP_AT + payload_bytes);
     struct rte_tcp_hdr *tcp = (void *)(frame + TCP_AT);
     tcp->tcp_flags = flags;
@@ -291,7 +290,7 @@ void fuzz_make_seeds(void)
          SEGMENT(0, ACK, 0, -4, OPTIONS_NONE), SEGMENT(0, ACK, 0, -4, OPTIONS_NONE),
          SEGMENT(0, ACK, 0, 0, OPTIONS_NONE), SEGMENT(0, FIN, 0, 0, OPTIONS_NONE));
 
-    alignas(4) uint8_t frame[OPTIONS_AT] = {0};
+    alignas(4) uint8_t frame[OPTIONS_AT] = {};
     build_headers(frame, 0, OPTIONS_AT - TCP_AT);
     add_frame_seed(frame, sizeof frame);
     ((struct rte_ipv4_hdr *)(void *)(frame + IP_AT))->next_proto_id = IPPROTO_ICMP;

@@ -13,10 +13,9 @@ static uint32_t connections(void)
     return sim_tcp(CLIENT)->connection_count + sim_tcp(SERVER)->connection_count;
 }
 
-static void a_port_without_a_listener_refuses(void **state)
+static void a_port_without_a_listener_refuses(void **)
 {
-    (void)state;
-    sim_start((struct sim_options){0});
+    sim_start((struct sim_options){});
     client = sim_connect(CLIENT, SIM_PORT + 1, (struct sim_user){.to_send = 1});
     sim_run_until(client->is_broken, MILLISECOND_NS);
     assert_int_equal(client->sent, 0);
@@ -24,10 +23,9 @@ static void a_port_without_a_listener_refuses(void **state)
     sim_stop();
 }
 
-static void connecting_to_a_silent_host_times_out(void **state)
+static void connecting_to_a_silent_host_times_out(void **)
 {
-    (void)state;
-    sim_start((struct sim_options){0});
+    sim_start((struct sim_options){});
     sim.hosts[SERVER].is_unplugged = true;
     client = sim_connect(CLIENT, SIM_PORT, idle);
     sim_run_until(client->is_broken, MINUTE_NS);
@@ -35,10 +33,9 @@ static void connecting_to_a_silent_host_times_out(void **state)
     sim_stop();
 }
 
-static void connecting_fails_at_once_without_a_route(void **state)
+static void connecting_fails_at_once_without_a_route(void **)
 {
-    (void)state;
-    sim_start((struct sim_options){0});
+    sim_start((struct sim_options){});
     struct error error;
     struct address far = sim_address(RTE_IPV4(10, 9, 9, 9), SIM_PORT);
     assert_null(tcp_connect(sim.hosts[CLIENT].stack, &far, &error));
@@ -58,9 +55,8 @@ static bool drop_one(int from, const struct tcp_segment *segment)
     return countdown-- == 0;
 }
 
-static void any_one_segment_of_a_short_connection_may_be_lost(void **state)
+static void any_one_segment_of_a_short_connection_may_be_lost(void **)
 {
-    (void)state;
     for (int victim = 0; countdown < 0 || victim == 0; victim++) {
         sim_start((struct sim_options){.seed = victim});
         countdown = victim;
@@ -75,10 +71,9 @@ static void any_one_segment_of_a_short_connection_may_be_lost(void **state)
     }
 }
 
-static void both_ends_may_open_at_once(void **state)
+static void both_ends_may_open_at_once(void **)
 {
-    (void)state;
-    sim_start((struct sim_options){0});
+    sim_start((struct sim_options){});
     struct sim_user *users[2];
     for (int side = CLIENT; side <= SERVER; side++) {
         struct flow flow = {SIM_ADDRESS(!side), 7000 + !side, 7000 + side};
@@ -91,10 +86,9 @@ static void both_ends_may_open_at_once(void **state)
     sim_stop();
 }
 
-static void both_ends_may_close_at_once(void **state)
+static void both_ends_may_close_at_once(void **)
 {
-    (void)state;
-    sim_start((struct sim_options){0});
+    sim_start((struct sim_options){});
     client = sim_open(idle, idle, &server);
     sim_close(client);
     sim_close(server);
@@ -105,9 +99,8 @@ static void both_ends_may_close_at_once(void **state)
     sim_stop();
 }
 
-static void a_closed_stream_delivers_what_was_written_though_it_left_bytes_unread(void **state)
+static void a_closed_stream_delivers_what_was_written_though_it_left_bytes_unread(void **)
 {
-    (void)state;
     sim_start((struct sim_options){.loss = 0.02});
     client = sim_open((struct sim_user){.to_send = 10 * KIB}, (struct sim_user){.is_paused = true},
                       &server);
@@ -119,10 +112,9 @@ static void a_closed_stream_delivers_what_was_written_though_it_left_bytes_unrea
     sim_stop();
 }
 
-static void writing_to_a_peer_that_has_closed_breaks_the_stream(void **state)
+static void writing_to_a_peer_that_has_closed_breaks_the_stream(void **)
 {
-    (void)state;
-    sim_start((struct sim_options){0});
+    sim_start((struct sim_options){});
     client = sim_open(idle, (struct sim_user){.closes_when_sent = true}, &server);
     sim_run_until(client->has_ended, SECOND_NS);
     sim_run_for(SECOND_NS);
@@ -132,10 +124,9 @@ static void writing_to_a_peer_that_has_closed_breaks_the_stream(void **state)
     sim_stop();
 }
 
-static void a_closed_stream_gives_up_on_a_peer_that_never_reads(void **state)
+static void a_closed_stream_gives_up_on_a_peer_that_never_reads(void **)
 {
-    (void)state;
-    sim_start((struct sim_options){0});
+    sim_start((struct sim_options){});
     client = sim_open((struct sim_user){.is_paused = true},
                       (struct sim_user){.to_send = 2 * MIB, .closes_when_sent = true}, &server);
     sim_run_until(connections() == 0, MINUTE_NS + SECOND_NS);
@@ -147,10 +138,9 @@ static void a_closed_stream_gives_up_on_a_peer_that_never_reads(void **state)
     sim_stop();
 }
 
-static void a_vanished_peer_is_noticed_with_or_without_bytes_to_send(void **state)
+static void a_vanished_peer_is_noticed_with_or_without_bytes_to_send(void **)
 {
-    (void)state;
-    sim_start((struct sim_options){0});
+    sim_start((struct sim_options){});
     client = sim_open(idle, idle, &server);
     sim.hosts[CLIENT].is_unplugged = true;
     sim_wake(server, MIB);
@@ -161,10 +151,9 @@ static void a_vanished_peer_is_noticed_with_or_without_bytes_to_send(void **stat
     sim_stop();
 }
 
-static void keepalive_lets_an_idle_connection_live(void **state)
+static void keepalive_lets_an_idle_connection_live(void **)
 {
-    (void)state;
-    sim_start((struct sim_options){0});
+    sim_start((struct sim_options){});
     client = sim_open(idle, idle, &server);
     sim_run_for(60 * MINUTE_NS);
     assert_in_range(sim.hosts[SERVER].frames_sent, 30, 300);
@@ -173,10 +162,9 @@ static void keepalive_lets_an_idle_connection_live(void **state)
     sim_stop();
 }
 
-static void a_restarted_host_announces_its_new_mac_and_resets_old_connections(void **state)
+static void a_restarted_host_announces_its_new_mac_and_resets_old_connections(void **)
 {
-    (void)state;
-    sim_start((struct sim_options){0});
+    sim_start((struct sim_options){});
     client = sim_open(idle, idle, &server);
     struct rte_ether_addr old = sim.hosts[SERVER].stack->options.mac;
     sim_restart(SERVER);
@@ -186,11 +174,10 @@ static void a_restarted_host_announces_its_new_mac_and_resets_old_connections(vo
     sim_stop();
 }
 
-static void orphans_and_time_waits_are_bounded(void **state)
+static void orphans_and_time_waits_are_bounded(void **)
 {
-    (void)state;
     enum { AT_ONCE = 64 };
-    sim_start((struct sim_options){0});
+    sim_start((struct sim_options){});
     client = sim_open(idle, idle, &server);
     sim.hosts[SERVER].next_user.closes_when_sent = true;
     GPtrArray *accepted = sim.hosts[SERVER].users;

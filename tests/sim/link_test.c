@@ -107,10 +107,9 @@ static void start(bool has_gateway)
     script_drain();
 }
 
-static void the_address_is_announced_and_only_it_is_answered_for(void **state)
+static void the_address_is_announced_and_only_it_is_answered_for(void **)
 {
-    (void)state;
-    script_start((struct sim_options){0});
+    script_start((struct sim_options){});
     expect_arp(RTE_ARP_OP_REQUEST, everyone, SIM_ADDRESS(SERVER));
     send_arp(RTE_ARP_OP_REQUEST, first_mac, NEAR_HOST, SIM_ADDRESS(SERVER) + 1);
     assert_int_equal(script_drain(), 0);
@@ -119,9 +118,8 @@ static void the_address_is_announced_and_only_it_is_answered_for(void **state)
     sim_stop();
 }
 
-static void a_far_host_is_answered_through_the_gateway_once_that_is_resolved(void **state)
+static void a_far_host_is_answered_through_the_gateway_once_that_is_resolved(void **)
 {
-    (void)state;
     start(true);
     send_ping(FAR_HOST);
     send_ping(FAR_HOST);
@@ -133,9 +131,8 @@ static void a_far_host_is_answered_through_the_gateway_once_that_is_resolved(voi
     sim_stop();
 }
 
-static void a_neighbour_that_another_worker_learns_of_releases_waiting_frames(void **state)
+static void a_neighbour_that_another_worker_learns_of_releases_waiting_frames(void **)
 {
-    (void)state;
     start(false);
     send_ping(NEAR_HOST + 1);
     script_drain();
@@ -146,9 +143,8 @@ static void a_neighbour_that_another_worker_learns_of_releases_waiting_frames(vo
     sim_stop();
 }
 
-static void frames_for_a_silent_neighbour_are_bounded_and_expire(void **state)
+static void frames_for_a_silent_neighbour_are_bounded_and_expire(void **)
 {
-    (void)state;
     start(false);
     for (int i = 0; i < 2 * ETHERNET_UNRESOLVED_FRAMES; i++)
         send_ping(NEAR_HOST + 1);
@@ -159,9 +155,8 @@ static void frames_for_a_silent_neighbour_are_bounded_and_expire(void **state)
     sim_stop();
 }
 
-static void an_old_neighbour_is_used_while_it_is_asked_for_again(void **state)
+static void an_old_neighbour_is_used_while_it_is_asked_for_again(void **)
 {
-    (void)state;
     start(false);
     sim_run_for(31 * SECOND_NS);
     send_ping(NEAR_HOST);
@@ -174,9 +169,8 @@ static void an_old_neighbour_is_used_while_it_is_asked_for_again(void **state)
     sim_stop();
 }
 
-static void foreign_and_malformed_frames_are_ignored(void **state)
+static void foreign_and_malformed_frames_are_ignored(void **)
 {
-    (void)state;
     start(false);
     struct ping pings[10];
     for (size_t i = 0; i < count_of(pings); i++)

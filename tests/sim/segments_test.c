@@ -41,7 +41,7 @@ static struct tcp_segment with_flags(struct tcp_segment segment, uint8_t flags)
 static struct tcp_segment take(void)
 {
     const GByteArray *frame = script_next_frame();
-    struct tcp_segment segment = {0};
+    struct tcp_segment segment = {};
     assert_true(frame && sim_parse(frame->data, &segment));
     return segment;
 }
@@ -72,7 +72,7 @@ static const struct tcp_segment plain_syn = {.sequence = FIRST - 1, .flags = TCP
 
 static void start(void)
 {
-    script_start((struct sim_options){0});
+    script_start((struct sim_options){});
     /* Past the second announcement, and until that has arrived. */
     sim_run_for(3 * SECOND_NS);
     sim_run_for(MILLISECOND_NS);
@@ -103,9 +103,8 @@ static void have_server_send(uint32_t bytes)
     sim_run_for(2 * SIM_DELAY_NS);
 }
 
-static void options_are_used_only_if_the_peer_offers_them(void **state)
+static void options_are_used_only_if_the_peer_offers_them(void **)
 {
-    (void)state;
     struct tcp_segment answer = open_with(modern_syn);
     assert_true(answer.has_scale && answer.permits_sack && answer.has_timestamps);
     assert_int_equal(answer.mss, 1460);
@@ -121,9 +120,8 @@ static void options_are_used_only_if_the_peer_offers_them(void **state)
     sim_stop();
 }
 
-static void absurd_options_are_brought_into_range(void **state)
+static void absurd_options_are_brought_into_range(void **)
 {
-    (void)state;
     struct tcp_segment syn = modern_syn;
     syn.mss = 1;
     syn.scale = 200;
@@ -133,9 +131,8 @@ static void absurd_options_are_brought_into_range(void **state)
     sim_stop();
 }
 
-static void unknown_segments_draw_a_reset_but_resets_do_not(void **state)
+static void unknown_segments_draw_a_reset_but_resets_do_not(void **)
 {
-    (void)state;
     start();
     put((struct tcp_segment){.sequence = 7, .ack = 99, .flags = TCP_FLAG_ACK});
     struct tcp_segment reset = take();
@@ -154,9 +151,8 @@ static void unknown_segments_draw_a_reset_but_resets_do_not(void **state)
     sim_stop();
 }
 
-static void a_wrong_ack_does_not_complete_the_handshake(void **state)
+static void a_wrong_ack_does_not_complete_the_handshake(void **)
 {
-    (void)state;
     start();
     put(modern_syn);
     server_first = take().sequence + 1;
@@ -168,9 +164,8 @@ static void a_wrong_ack_does_not_complete_the_handshake(void **state)
     sim_stop();
 }
 
-static void half_open_connections_are_bounded_and_expire(void **state)
+static void half_open_connections_are_bounded_and_expire(void **)
 {
-    (void)state;
     start();
     struct tcp_segment syn = plain_syn;
     uint32_t previous = 0;
@@ -191,9 +186,8 @@ static void half_open_connections_are_bounded_and_expire(void **state)
     sim_stop();
 }
 
-static void only_an_exact_reset_ends_a_connection(void **state)
+static void only_an_exact_reset_ends_a_connection(void **)
 {
-    (void)state;
     open_with(modern_syn);
     put(with_flags(data(2 * MIB, 0, 0), TCP_FLAG_RESET));
     assert_int_equal(script_drain(), 0);
@@ -205,9 +199,8 @@ static void only_an_exact_reset_ends_a_connection(void **state)
     sim_stop();
 }
 
-static void a_syn_or_a_wild_ack_draws_a_challenge_at_a_limited_rate(void **state)
+static void a_syn_or_a_wild_ack_draws_a_challenge_at_a_limited_rate(void **)
 {
-    (void)state;
     open_with(modern_syn);
     const struct tcp_segment suspects[] = {with_flags(data(5, 0, 0), TCP_FLAG_SYN), data(0, 10, 1),
                                            data(0, 10, -WINDOW - 1), data(2 * MIB, 0, 0)};
@@ -222,9 +215,8 @@ static void a_syn_or_a_wild_ack_draws_a_challenge_at_a_limited_rate(void **state
     sim_stop();
 }
 
-static void a_segment_with_an_old_timestamp_is_refused(void **state)
+static void a_segment_with_an_old_timestamp_is_refused(void **)
 {
-    (void)state;
     open_with(modern_syn);
     struct tcp_segment segment = data(0, 10, 0);
     segment.timestamp = STAMP - 1;
@@ -238,9 +230,8 @@ static void a_segment_with_an_old_timestamp_is_refused(void **state)
     sim_stop();
 }
 
-static void gaps_are_reported_latest_first_and_duplicates_too(void **state)
+static void gaps_are_reported_latest_first_and_duplicates_too(void **)
 {
-    (void)state;
     open_with(modern_syn);
     put(data(100, 100, 0));
     expect_ack(0);
@@ -261,9 +252,8 @@ static void gaps_are_reported_latest_first_and_duplicates_too(void **state)
     sim_stop();
 }
 
-static void only_so_many_gaps_are_kept(void **state)
+static void only_so_many_gaps_are_kept(void **)
 {
-    (void)state;
     open_with(modern_syn);
     for (int i = 0; i < 2 * RECEIVE_MOST_GAPS; i++)
         put(data(2 * i + 1, 1, 0));
@@ -273,9 +263,8 @@ static void only_so_many_gaps_are_kept(void **state)
     sim_stop();
 }
 
-static void a_half_closed_peer_is_still_sent_to(void **state)
+static void a_half_closed_peer_is_still_sent_to(void **)
 {
-    (void)state;
     open_with(modern_syn);
     put(with_flags(data(10, 10, 0), TCP_FLAG_ACK | TCP_FLAG_FIN));
     assert_false(user->has_ended);
@@ -295,9 +284,8 @@ static void a_half_closed_peer_is_still_sent_to(void **state)
     sim_stop();
 }
 
-static void time_wait_answers_a_fin_ignores_a_reset_and_yields_to_a_new_syn(void **state)
+static void time_wait_answers_a_fin_ignores_a_reset_and_yields_to_a_new_syn(void **)
 {
-    (void)state;
     open_with(modern_syn);
     sim_close(user);
     sim_run_for(2 * SIM_DELAY_NS);
@@ -316,9 +304,8 @@ static void time_wait_answers_a_fin_ignores_a_reset_and_yields_to_a_new_syn(void
     sim_stop();
 }
 
-static void the_congestion_window_counts_all_bytes_in_flight(void **state)
+static void the_congestion_window_counts_all_bytes_in_flight(void **)
 {
-    (void)state;
     open_with(modern_syn);
     have_server_send(6 * FULL);
     have_server_send(50 * FULL);
@@ -328,9 +315,8 @@ static void the_congestion_window_counts_all_bytes_in_flight(void **state)
     sim_stop();
 }
 
-static void only_what_sacks_show_to_be_lost_is_sent_again(void **state)
+static void only_what_sacks_show_to_be_lost_is_sent_again(void **)
 {
-    (void)state;
     open_with(modern_syn);
     have_server_send(10 * FULL);
     script_drain();
@@ -355,9 +341,8 @@ static void only_what_sacks_show_to_be_lost_is_sent_again(void **state)
     sim_stop();
 }
 
-static void without_sack_three_duplicates_and_each_partial_ack_bring_a_retransmission(void **state)
+static void without_sack_three_duplicates_and_each_partial_ack_bring_a_retransmission(void **)
 {
-    (void)state;
     struct tcp_segment syn = plain_syn;
     syn.mss = FULL;
     open_with(syn);
@@ -374,9 +359,8 @@ static void without_sack_three_duplicates_and_each_partial_ack_bring_a_retransmi
     sim_stop();
 }
 
-static void a_window_that_shrinks_to_nothing_is_probed_until_it_opens(void **state)
+static void a_window_that_shrinks_to_nothing_is_probed_until_it_opens(void **)
 {
-    (void)state;
     open_with(modern_syn);
     have_server_send(2 * FULL);
     struct tcp_segment closed = data(0, 0, FULL);
@@ -392,9 +376,8 @@ static void a_window_that_shrinks_to_nothing_is_probed_until_it_opens(void **sta
     sim_stop();
 }
 
-static void every_probe_is_answered(void **state)
+static void every_probe_is_answered(void **)
 {
-    (void)state;
     open_with(modern_syn);
     for (int i = 0; i < 3; i++) {
         put(data(-1, 0, 0));
@@ -441,9 +424,8 @@ static void send_nonsense(uint64_t seed)
     sim_stop();
 }
 
-static void nonsense_from_the_peer_never_puts_a_wrong_byte_on_either_side(void **state)
+static void nonsense_from_the_peer_never_puts_a_wrong_byte_on_either_side(void **)
 {
-    (void)state;
     sim_for_seeds(30, send_nonsense);
 }
 

@@ -46,9 +46,8 @@ void sim_start_eal(size_t memory_bytes)
         fail_msg("%s", error.text);
 }
 
-int sim_setup_group(void **state)
+int sim_setup_group(void **)
 {
-    (void)state;
     sim_start_eal(pool_memory_bytes(SIM_MBUFS, WIDEST_MTU));
     struct error error;
     sim.pool = pool_new("sim", SIM_MBUFS, WIDEST_MTU, SOCKET_ID_ANY, &error);

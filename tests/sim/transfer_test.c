@@ -23,15 +23,14 @@ static void exchange(uint64_t bytes)
 
 static void download_files(uint64_t bytes)
 {
-    client = sim_open((struct sim_user){0},
+    client = sim_open((struct sim_user){},
                       (struct sim_user){.to_send = bytes, .sends_only_files = true}, &server);
     sim_run_until(client->received == bytes, LONG_ENOUGH_NS);
 }
 
-static void a_clean_link_needs_no_retransmission_and_few_acks(void **state)
+static void a_clean_link_needs_no_retransmission_and_few_acks(void **)
 {
-    (void)state;
-    sim_start((struct sim_options){0});
+    sim_start((struct sim_options){});
     download_files(8 * MIB);
     assert_int_equal(sim_counters(SERVER)->retransmits, 0);
     assert_int_equal(sim_counters(SERVER)->bytes_by_reference, 8 * MIB);
@@ -65,9 +64,8 @@ static void exchange_over_a_bad_link(uint64_t seed)
     sim_stop();
 }
 
-static void bytes_survive_loss_reordering_duplication_corruption_and_delay(void **state)
+static void bytes_survive_loss_reordering_duplication_corruption_and_delay(void **)
 {
-    (void)state;
     sim_for_seeds(60, exchange_over_a_bad_link);
 }
 
@@ -84,15 +82,13 @@ static void download_with_loss(uint64_t seed)
     sim_stop();
 }
 
-static void losses_are_repaired_selectively_from_the_slices(void **state)
+static void losses_are_repaired_selectively_from_the_slices(void **)
 {
-    (void)state;
     sim_for_seeds(5, download_with_loss);
 }
 
-static void a_driver_without_chains_gets_copies(void **state)
+static void a_driver_without_chains_gets_copies(void **)
 {
-    (void)state;
     sim_start((struct sim_options){.takes_no_chains = true});
     download_files(MIB);
     assert_int_equal(sim_counters(SERVER)->bytes_by_reference, 0);
@@ -100,18 +96,16 @@ static void a_driver_without_chains_gets_copies(void **state)
     sim_stop();
 }
 
-static void damaged_frames_are_counted_and_dropped(void **state)
+static void damaged_frames_are_counted_and_dropped(void **)
 {
-    (void)state;
     sim_start((struct sim_options){.corruption = 0.05});
     download_files(MIB);
     assert_true(sim_counters(CLIENT)->damaged_frames > 10);
     sim_stop();
 }
 
-static void a_long_link_is_filled_by_a_scaled_window(void **state)
+static void a_long_link_is_filled_by_a_scaled_window(void **)
 {
-    (void)state;
     sim_start((struct sim_options){.delay_ns = 10 * MILLISECOND_NS});
     download_files(8 * MIB);
     /* In virtual time. Windows of 64 KiB would take 128 round trips. */
@@ -160,9 +154,8 @@ static void exchange_across_wraps(uint64_t seed)
     sim_stop();
 }
 
-static void sequence_numbers_and_timestamps_may_wrap(void **state)
+static void sequence_numbers_and_timestamps_may_wrap(void **)
 {
-    (void)state;
     sim_for_seeds(4, exchange_across_wraps);
 }
 
@@ -173,10 +166,9 @@ static bool drop_open_windows(int from, const struct tcp_segment *segment)
     return from == CLIENT && segment->window > 0 && windows_to_drop-- > 0;
 }
 
-static void a_stalled_reader_holds_bounded_memory_and_survives_a_lost_window_update(void **state)
+static void a_stalled_reader_holds_bounded_memory_and_survives_a_lost_window_update(void **)
 {
-    (void)state;
-    sim_start((struct sim_options){0});
+    sim_start((struct sim_options){});
     client = sim_open((struct sim_user){.is_paused = true}, (struct sim_user){.to_send = 5 * MIB},
                       &server);
     sim_run_for(LONG_ENOUGH_NS);
@@ -192,11 +184,10 @@ static void a_stalled_reader_holds_bounded_memory_and_survives_a_lost_window_upd
     sim_stop();
 }
 
-static void many_slow_users_starve_neither_the_pool_nor_another_connection(void **state)
+static void many_slow_users_starve_neither_the_pool_nor_another_connection(void **)
 {
-    (void)state;
     enum { STALLED = 80 };
-    sim_start((struct sim_options){0});
+    sim_start((struct sim_options){});
     struct sim_user *stalled[STALLED];
     for (int i = 0; i < STALLED; i++) {
         sim_open((struct sim_user){.to_send = MIB, .sends_only_files = true},
@@ -208,7 +199,7 @@ static void many_slow_users_starve_neither_the_pool_nor_another_connection(void 
     assert_in_range(sim_tcp(SERVER)->received.page_bytes, RECEIVE_BYTES_OF_A_STACK,
                     RECEIVE_BYTES_OF_A_STACK + STALLED * 2 * RECEIVE_TIGHT_WINDOW_BYTES);
 
-    sim_open((struct sim_user){.to_send = MIB}, (struct sim_user){0}, &server);
+    sim_open((struct sim_user){.to_send = MIB}, (struct sim_user){}, &server);
     sim_run_until(server->received == MIB, SECOND_NS);
     for (int i = 0; i < STALLED; i++) {
         sim_wake(stalled[i], 0);
@@ -218,11 +209,10 @@ static void many_slow_users_starve_neither_the_pool_nor_another_connection(void 
     sim_stop();
 }
 
-static void sending_goes_on_after_the_pool_was_empty(void **state)
+static void sending_goes_on_after_the_pool_was_empty(void **)
 {
-    (void)state;
-    sim_start((struct sim_options){0});
-    client = sim_open((struct sim_user){0}, (struct sim_user){0}, &server);
+    sim_start((struct sim_options){});
+    client = sim_open((struct sim_user){}, (struct sim_user){}, &server);
     static struct rte_mbuf *hoard[SIM_MBUFS + 1];
     int count = 0;
     while ((hoard[count] = rte_pktmbuf_alloc(sim.pool)))
@@ -237,11 +227,10 @@ static void sending_goes_on_after_the_pool_was_empty(void **state)
     sim_stop();
 }
 
-static void a_slice_outlives_its_connection_until_the_driver_lets_go(void **state)
+static void a_slice_outlives_its_connection_until_the_driver_lets_go(void **)
 {
-    (void)state;
-    sim_start((struct sim_options){0});
-    client = sim_open((struct sim_user){0}, (struct sim_user){.sends_only_files = true}, &server);
+    sim_start((struct sim_options){});
+    client = sim_open((struct sim_user){}, (struct sim_user){.sends_only_files = true}, &server);
     sim_wake(server, 4 * KIB);
     sim_run_until(sim_counters(SERVER)->bytes_by_reference > 0, SECOND_NS);
     sim_close(server);
@@ -262,10 +251,9 @@ static bool drop_tails(int from, const struct tcp_segment *segment)
     return from == SERVER && (segment->flags & TCP_FLAG_PUSH) && tails_to_drop-- > 0;
 }
 
-static void a_lost_tail_and_its_lost_retransmission_need_no_timeout(void **state)
+static void a_lost_tail_and_its_lost_retransmission_need_no_timeout(void **)
 {
-    (void)state;
-    sim_start((struct sim_options){0});
+    sim_start((struct sim_options){});
     tails_to_drop = 2;
     sim.drops = drop_tails;
     download_files(8 * KIB);
@@ -274,11 +262,10 @@ static void a_lost_tail_and_its_lost_retransmission_need_no_timeout(void **state
     sim_stop();
 }
 
-static void a_transfer_outlasts_an_outage(void **state)
+static void a_transfer_outlasts_an_outage(void **)
 {
-    (void)state;
-    sim_start((struct sim_options){0});
-    client = sim_open((struct sim_user){0}, (struct sim_user){.to_send = 4 * MIB}, &server);
+    sim_start((struct sim_options){});
+    client = sim_open((struct sim_user){}, (struct sim_user){.to_send = 4 * MIB}, &server);
     sim_run_until(client->received > MIB, SECOND_NS);
     sim.hosts[CLIENT].is_unplugged = true;
     sim_run_for(60 * SECOND_NS);
@@ -289,12 +276,11 @@ static void a_transfer_outlasts_an_outage(void **state)
     sim_stop();
 }
 
-static void replies_carry_the_acks_of_their_requests(void **state)
+static void replies_carry_the_acks_of_their_requests(void **)
 {
-    (void)state;
     enum { ROUNDS = 100, BYTES = 100 };
-    sim_start((struct sim_options){0});
-    client = sim_open((struct sim_user){0}, (struct sim_user){0}, &server);
+    sim_start((struct sim_options){});
+    client = sim_open((struct sim_user){}, (struct sim_user){}, &server);
     uint64_t before = sim.hosts[SERVER].frames_sent + sim.hosts[CLIENT].frames_sent;
     for (int round = 0; round < ROUNDS; round++) {
         sim_wake(client, BYTES);

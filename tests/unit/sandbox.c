@@ -11,9 +11,8 @@ enum { OPEN_FOLDERS = 16 };
 static char *home, *sandbox;
 static GChecksum *digest;
 
-int sandbox_enter(void **state)
+int sandbox_enter(void **)
 {
-    (void)state;
     home = g_get_current_dir();
     sandbox = g_dir_make_tmp("millrace-XXXXXX", NULL);
     return sandbox ? chdir(sandbox) : -1;
@@ -25,9 +24,8 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
     return remove(path);
 }
 
-int sandbox_leave(void **state)
+int sandbox_leave(void **)
 {
-    (void)state;
     int result = chdir(home) | nftw(sandbox, remove_entry, OPEN_FOLDERS, FTW_DEPTH | FTW_PHYS);
     g_free(home);
     g_free(sandbox);

@@ -37,7 +37,7 @@ static bool borrows_interface(const char *device)
 
 static int check_interface(int fd, const char *name, uint16_t mtu, struct error *error)
 {
-    struct ifreq request = {0};
+    struct ifreq request = {};
     snprintf(request.ifr_name, sizeof request.ifr_name, "%s", name);
     if (strlen(name) >= sizeof request.ifr_name || ioctl(fd, SIOCGIFMTU, &request) < 0)
         return error_set(error, "there is no interface \"%s\"; \"ip link\" lists them", name);

@@ -17,8 +17,8 @@ static uint16_t fold(uint64_t sum)
 /* Whole lanes may overflow: the sum of their low halves follows from that of the high ones. */
 static uint64_t sum_strides(const uint8_t *bytes, uint32_t length)
 {
-    lanes whole = {0};
-    lanes high = {0};
+    lanes whole = {};
+    lanes high = {};
     for (const uint8_t *end = bytes + length; bytes < end; bytes += STRIDE_BYTES) {
         const lanes *words = (const void *)bytes;
         whole += (words[0] + words[1]) + (words[2] + words[3]);

@@ -11,7 +11,7 @@ struct loan {
 };
 
 /* On whichever thread frees the last of its mbufs. */
-static void loan_end(void *address __attribute__((unused)), void *context)
+static void loan_end(void *, void *context)
 {
     struct loan *loan = context;
     shared_release(loan->owner);
@@ -26,9 +26,9 @@ void send_queue_close_loan(struct stack *stack)
 }
 
 /* A loan is closed in the flush that opened it, so its 16-bit count cannot overflow. */
-_Static_assert((ETHERNET_OUTGOING_FRAMES + ETHERNET_UNRESOLVED_FRAMES) * STACK_LONGEST_CHAIN <
-                   INT16_MAX,
-               "too many mbufs for one loan");
+static_assert((ETHERNET_OUTGOING_FRAMES + ETHERNET_UNRESOLVED_FRAMES) * STACK_LONGEST_CHAIN <
+                  INT16_MAX,
+              "too many mbufs for one loan");
 
 static void attach(struct stack *stack, struct rte_mbuf *part, const struct slice *piece)
 {
@@ -132,5 +132,5 @@ void send_queue_acknowledge(struct send_queue *queue, uint32_t count)
 void send_queue_release(struct send_queue *queue)
 {
     output_release(&queue->bytes);
-    *queue = (struct send_queue){0};
+    *queue = (struct send_queue){};
 }

@@ -27,7 +27,7 @@ enum tcp_state {
 
 /* The window scale that we ask for. */
 enum { TCP_OWN_SCALE = 5 };
-_Static_assert(RECEIVE_WINDOW_BYTES >> TCP_OWN_SCALE <= UINT16_MAX, "the window must fit");
+static_assert(RECEIVE_WINDOW_BYTES >> TCP_OWN_SCALE <= UINT16_MAX, "the window must fit");
 
 struct tcp_sender {
     struct send_queue queue; /* starts at `unacknowledged` */

@@ -67,7 +67,7 @@ static void note_ack_sent(struct tcp_connection *connection)
     struct tcp_receiver *receive = &connection->receive;
     receive->acknowledged = tcp_receive_next(connection);
     receive->window_end = possible_window_end(connection);
-    receive->duplicate = (struct sequence_range){0};
+    receive->duplicate = (struct sequence_range){};
     receive->ack_is_due = false;
     receive->ack_at_ns = NEVER_NS;
 }

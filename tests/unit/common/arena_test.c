@@ -7,9 +7,8 @@
 
 #include <cmocka.h>
 
-static void a_small_job_stays_in_the_callers_memory(void **state)
+static void a_small_job_stays_in_the_callers_memory(void **)
 {
-    (void)state;
     uint64_t first[8];
     struct arena arena;
     arena_init(&arena, first, sizeof first);
@@ -22,10 +21,9 @@ static void a_small_job_stays_in_the_callers_memory(void **state)
     assert_int_equal(arena.heap_bytes, 0);
 }
 
-static void allocations_are_aligned_and_never_overlap(void **state)
+static void allocations_are_aligned_and_never_overlap(void **)
 {
-    (void)state;
-    struct arena arena = {0};
+    struct arena arena = {};
     uint8_t *blocks[200];
     size_t total = 0;
     for (size_t i = 0; i < count_of(blocks); i++) {
@@ -43,10 +41,9 @@ static void allocations_are_aligned_and_never_overlap(void **state)
     arena_release(&arena);
 }
 
-static void copies_and_texts_are_whole(void **state)
+static void copies_and_texts_are_whole(void **)
 {
-    (void)state;
-    struct arena arena = {0};
+    struct arena arena = {};
     assert_non_null(arena_copy(&arena, NULL, 0));
     assert_memory_equal(arena_copy(&arena, "abc", 3), "abc", 3);
     assert_string_equal(arena_printf(&arena, "%s-%d", "topic", 12), "topic-12");

@@ -34,9 +34,8 @@ static bool read_from(const char *vmstat, const char *stat)
     return found;
 }
 
-static void the_machine_throttles_halfway_between_its_thresholds(void **state)
+static void the_machine_throttles_halfway_between_its_thresholds(void **)
 {
-    (void)state;
     assert_true(read_from(VMSTAT "nr_dirty 100\n", NULL));
     assert_int_equal(pages.throttled_from_bytes, 150 * getpagesize());
     assert_false(pages.is_near);
@@ -45,9 +44,8 @@ static void the_machine_throttles_halfway_between_its_thresholds(void **state)
     assert_false(read_from("nr_dirty 5\n", NULL));
 }
 
-static void a_cgroup_of_either_version_gets_that_share_of_what_its_heap_leaves(void **state)
+static void a_cgroup_of_either_version_gets_that_share_of_what_its_heap_leaves(void **)
 {
-    (void)state;
     assert_true(read_from(VMSTAT, "anon 200000\nfile_dirty 100000\nactive_anon 5\n"));
     assert_int_equal(pages.throttled_from_bytes, 120000);
     assert_false(pages.is_near);

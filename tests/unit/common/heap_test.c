@@ -7,9 +7,8 @@
 
 size_t __sanitizer_get_allocated_size(const void *memory); /* NOLINT */
 
-static void the_sanitizer_keeps_watching_the_heap(void **state)
+static void the_sanitizer_keeps_watching_the_heap(void **)
 {
-    (void)state;
     assert_int_equal(heap_use_own_arena(), HEAP_PAGES_ORDINARY);
     void *memory = memory_alloc(MIB);
     assert_int_equal(__sanitizer_get_allocated_size(memory), MIB);
@@ -44,7 +43,7 @@ struct usage {
 
 static struct usage read_usage(const void *address)
 {
-    struct usage total = {0}, mapping = {0};
+    struct usage total = {}, mapping = {};
     FILE *file = fopen("/proc/self/smaps", "re");
     require(file);
     for (char line[512], *rest; fgets(line, sizeof line, file);) {
@@ -101,16 +100,14 @@ static long count_faults(void)
     return usage.ru_minflt;
 }
 
-static int set_up(void **state)
+static int set_up(void **)
 {
-    (void)state;
     pages = heap_use_own_arena();
     return mallctl("thread.arena", &arena, &(size_t){sizeof arena}, NULL, 0);
 }
 
-static void a_new_heap_holds_a_few_huge_pages_of_the_kind_it_reports(void **state)
+static void a_new_heap_holds_a_few_huge_pages_of_the_kind_it_reports(void **)
 {
-    (void)state;
     fill(1, 100);
     struct usage usage = read_usage(buffers[1]);
     assert_true(usage.has_address);
@@ -126,17 +123,15 @@ static void *allocate_elsewhere(void *unused)
     return memory_alloc(MIB);
 }
 
-static void other_threads_do_not_allocate_from_it(void **state)
+static void other_threads_do_not_allocate_from_it(void **)
 {
-    (void)state;
     void *memory = g_thread_join(g_thread_new("other", allocate_elsewhere, NULL));
     assert_false(read_usage(memory).has_address);
     free(memory);
 }
 
-static void freed_memory_is_used_again_without_a_fault(void **state)
+static void freed_memory_is_used_again_without_a_fault(void **)
 {
-    (void)state;
     set_decay_ms(3600000);
     fill_all();
     struct usage full = read_usage(NULL);
@@ -154,9 +149,8 @@ static void freed_memory_is_used_again_without_a_fault(void **state)
     assert_int_equal(read_usage(NULL).reserved, full.reserved);
 }
 
-static void a_spike_goes_back_while_its_thread_is_idle(void **state)
+static void a_spike_goes_back_while_its_thread_is_idle(void **)
 {
-    (void)state;
     set_decay_ms(200);
     fill_all();
     struct usage usage = read_usage(NULL);
@@ -168,9 +162,8 @@ static void a_spike_goes_back_while_its_thread_is_idle(void **state)
     assert_in_range(read_usage(NULL).resident, 0, FEW_MIB);
 }
 
-static void memory_given_up_piecemeal_leaves_in_whole_huge_pages(void **state)
+static void memory_given_up_piecemeal_leaves_in_whole_huge_pages(void **)
 {
-    (void)state;
     set_decay_ms(0);
     for (int i = 0; i < BUFFERS; i++)
         fill(i, 200 * KIB);
@@ -182,9 +175,8 @@ static void memory_given_up_piecemeal_leaves_in_whole_huge_pages(void **state)
     assert_in_range(read_usage(NULL).resident, 0, FEW_MIB);
 }
 
-static void giving_up_memory_harms_no_neighbour_and_calloc_still_clears(void **state)
+static void giving_up_memory_harms_no_neighbour_and_calloc_still_clears(void **)
 {
-    (void)state;
     static const uint8_t zeros[HUGE_PAGE + MIB];
     set_decay_ms(0);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);

@@ -33,9 +33,8 @@ static void assert_pops(struct list *list, const char *names)
     assert_null(list_pop(list, struct letter, link));
 }
 
-static void a_member_can_go_before_another(void **state)
+static void a_member_can_go_before_another(void **)
 {
-    (void)state;
     struct list list;
     struct letter letters[2], between = {.name = 'b'};
     add_letters(&list, letters, "ac");
@@ -43,9 +42,8 @@ static void a_member_can_go_before_another(void **state)
     assert_pops(&list, "abc");
 }
 
-static void a_loop_may_remove_its_member_even_twice(void **state)
+static void a_loop_may_remove_its_member_even_twice(void **)
 {
-    (void)state;
     struct list list;
     struct letter letters[5];
     add_letters(&list, letters, "xaxbx");
@@ -58,9 +56,8 @@ static void a_loop_may_remove_its_member_even_twice(void **state)
     assert_pops(&list, "ab");
 }
 
-static void splicing_moves_every_member_to_the_end(void **state)
+static void splicing_moves_every_member_to_the_end(void **)
 {
-    (void)state;
     struct list into, from;
     struct letter letters[4];
     add_letters(&into, letters, "ab");

@@ -37,36 +37,32 @@ static void assert_captured(const char *pattern)
         fail_msg("%s does not match %s", text, pattern);
 }
 
-static void a_line_has_the_time_and_its_level(void **state)
+static void a_line_has_the_time_and_its_level(void **)
 {
-    (void)state;
     start_capture();
     log_error("disk %d is full", 2);
     assert_captured("\\d{4}-\\d\\d-\\d\\dT\\d\\d:\\d\\d:\\d\\d\\.\\d{3}Z error: disk 2 is full\n$");
 }
 
-static void only_printable_text_is_left_unescaped(void **state)
+static void only_printable_text_is_left_unescaped(void **)
 {
-    (void)state;
     start_capture();
     log_complaint("%s", "caf\u00e9 \n\x1b[2J \xc2\x9b \xff \xe2\x82");
     assert_string_equal(end_capture(),
                         "logger_test: caf\u00e9 \\x0a\\x1b[2J \\xc2\\x9b \\xff \\xe2\\x82\n");
 }
 
-static void a_long_text_is_cut_and_stays_one_line(void **state)
+static void a_long_text_is_cut_and_stays_one_line(void **)
 {
-    (void)state;
     g_autofree char *text = g_strnfill(MIB, '\n');
     start_capture();
     log_info("%s", text);
     assert_captured("\\S+ info: (?:\\\\x0a){1000}(?:\\\\x0a)*+\n$");
 }
 
-static void a_flood_is_held_back_and_then_counted(void **state)
+static void a_flood_is_held_back_and_then_counted(void **)
 {
-    (void)state;
-    struct log_limit limit = {0};
+    struct log_limit limit = {};
     start_capture();
     for (int i = 0; i < 25; i++)
         log_limited(&limit, "bad frame");

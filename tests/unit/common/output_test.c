@@ -14,10 +14,9 @@ static struct slice records_of(struct shared *owner)
     return (struct slice){owner, RECORDS, sizeof RECORDS, .fd = 3, .position = 100};
 }
 
-static void small_writes_gather_in_one_slice(void **state)
+static void small_writes_gather_in_one_slice(void **)
 {
-    (void)state;
-    struct output output = {0};
+    struct output output = {};
     int count;
     assert_null(output_slices(&output, &count));
     *output_extend(&output, 1) = 'a';
@@ -31,10 +30,9 @@ static void small_writes_gather_in_one_slice(void **state)
     output_release(&output);
 }
 
-static void written_bytes_can_be_filled_in_after_the_output_has_grown(void **state)
+static void written_bytes_can_be_filled_in_after_the_output_has_grown(void **)
 {
-    (void)state;
-    struct output output = {0};
+    struct output output = {};
     uint8_t *first = output_extend(&output, 1);
     output_extend(&output, MIB);
     *first = 'x';
@@ -44,13 +42,12 @@ static void written_bytes_can_be_filled_in_after_the_output_has_grown(void **sta
     output_release(&output);
 }
 
-static void a_slice_is_held_until_its_last_byte_is_consumed(void **state)
+static void a_slice_is_held_until_its_last_byte_is_consumed(void **)
 {
-    (void)state;
     struct shared owner;
     shared_init(&owner, NULL);
     struct slice records = records_of(&owner);
-    struct output output = {0};
+    struct output output = {};
     output_add_slice(&output, &records);
     output_consume(&output, sizeof RECORDS - 1);
     int count;
@@ -91,14 +88,13 @@ static void consume_some(struct output *output, GByteArray *model, GRand *random
     g_byte_array_remove_range(model, 0, sent);
 }
 
-static void bytes_leave_in_order_under_any_mix_of_calls(void **state)
+static void bytes_leave_in_order_under_any_mix_of_calls(void **)
 {
-    (void)state;
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     g_autoptr(GByteArray) model = g_byte_array_new();
     struct shared owner;
     shared_init(&owner, NULL);
-    struct output output = {0}, other = {0};
+    struct output output = {}, other = {};
     for (int step = 0; step < 5000; step++) {
         add_some(&output, model, &owner, random);
         if (g_rand_int_range(random, 0, 5) == 0) {

@@ -19,9 +19,8 @@ static void check_order(struct timer *timer)
     last_deadline_ns = timer->deadline_ns;
 }
 
-static void timers_expire_in_order_however_they_are_started_moved_and_stopped(void **state)
+static void timers_expire_in_order_however_they_are_started_moved_and_stopped(void **)
 {
-    (void)state;
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     struct timer all[TIMERS];
     uint64_t model_ns[TIMERS];
@@ -58,9 +57,8 @@ static void restart(struct timer *timer)
     timer_start(&timers, timer, 0);
 }
 
-static void a_timer_that_keeps_restarting_cannot_hold_up_the_loop(void **state)
+static void a_timer_that_keeps_restarting_cannot_hold_up_the_loop(void **)
 {
-    (void)state;
     struct timer timer = {.expired = restart};
     restart(&timer);
     assert_in_range(timers_run(&timers, 1), 1, 1000);

@@ -6,17 +6,15 @@
 
 #include <cmocka.h>
 
-static void text_is_url_safe_base64_without_padding(void **state)
+static void text_is_url_safe_base64_without_padding(void **)
 {
-    (void)state;
     assert_string_equal(uuid_format((struct uuid){.bytes[15] = 1}).text, "AAAAAAAAAAAAAAAAAAAAAQ");
     assert_string_equal(uuid_format((struct uuid){{0xfb, 0xff}}).text, "-_8AAAAAAAAAAAAAAAAAAA");
 }
 
-static void random_ids_differ_survive_their_text_and_never_look_like_options(void **state)
+static void random_ids_differ_survive_their_text_and_never_look_like_options(void **)
 {
-    (void)state;
-    struct uuid previous = {0};
+    struct uuid previous = {};
     for (int i = 0; i < 1000; i++) {
         struct uuid id = uuid_random();
         assert_false(uuid_is_zero(id) || uuid_equal(id, previous));
@@ -27,9 +25,8 @@ static void random_ids_differ_survive_their_text_and_never_look_like_options(voi
     }
 }
 
-static void any_other_text_is_refused(void **state)
+static void any_other_text_is_refused(void **)
 {
-    (void)state;
     static const char *const texts[] = {
         "",
         "AAAAAAAAAAAAAAAAAAAAA",

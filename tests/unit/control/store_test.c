@@ -58,9 +58,8 @@ static void assert_refused(const char *cause)
     assert_string_equal(before, after);
 }
 
-static void values_and_revisions_survive_a_restart(void **state)
+static void values_and_revisions_survive_a_restart(void **)
 {
-    (void)state;
     create();
     assert_int_equal(commit(WRITES({"a", "x\0y", 3}, {"empty", "", 0}, {"gone", "z", 1})), 1);
     assert_int_equal(commit(WRITES({"gone", NULL, 0}, {"never", NULL, 0})), 2);
@@ -75,9 +74,8 @@ static void values_and_revisions_survive_a_restart(void **state)
     store_close(store);
 }
 
-static void a_transaction_writes_only_when_every_compare_holds(void **state)
+static void a_transaction_writes_only_when_every_compare_holds(void **)
 {
-    (void)state;
     create();
     assert_int_equal(commit(COMPARES({"a", 0}), WRITES({"a", "1", 1})), 1);
     assert_int_equal(commit(COMPARES({"a", 0}), WRITES({"b", "2", 1})), STORE_CONFLICT);
@@ -88,9 +86,8 @@ static void a_transaction_writes_only_when_every_compare_holds(void **state)
     store_close(store);
 }
 
-static void a_prefix_is_matched_byte_for_byte(void **state)
+static void a_prefix_is_matched_byte_for_byte(void **)
 {
-    (void)state;
     create();
     assert_int_equal(commit(WRITES({"t/b", "", 0}, {"t/B", "", 0}, {"t/é", "", 0}, {"t0", "", 0},
                                    {"T/a", "", 0}, {"t", "", 0}, {"t_", "", 0})),
@@ -101,9 +98,8 @@ static void a_prefix_is_matched_byte_for_byte(void **state)
     store_close(store);
 }
 
-static void a_commit_that_finds_no_room_changes_nothing(void **state)
+static void a_commit_that_finds_no_room_changes_nothing(void **)
 {
-    (void)state;
     static const char large[MIB];
     create();
     struct rlimit limit;
@@ -120,9 +116,8 @@ static void a_commit_that_finds_no_room_changes_nothing(void **state)
     store_close(store);
 }
 
-static void creating_and_opening_do_not_stand_in_for_each_other(void **state)
+static void creating_and_opening_do_not_stand_in_for_each_other(void **)
 {
-    (void)state;
     assert_refused("is missing");
     create();
     store_close(store);
@@ -130,9 +125,8 @@ static void creating_and_opening_do_not_stand_in_for_each_other(void **state)
     assert_contains(error.text, "File exists");
 }
 
-static void a_damaged_store_is_refused_and_left_alone(void **state)
+static void a_damaged_store_is_refused_and_left_alone(void **)
 {
-    (void)state;
     create();
     assert_int_equal(commit(WRITES({"a", "precious", 8})), 1);
     store_close(store);

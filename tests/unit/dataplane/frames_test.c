@@ -72,17 +72,15 @@ static bool is_nudged(const struct client *client)
     return !list_is_empty(&client->reader.link);
 }
 
-static int set_up(void **state)
+static int set_up(void **)
 {
-    (void)state;
     list_init(&loop.tasks[PHASE_READ]);
     budget_init(&budget, &loop, BUDGET_BYTES);
     return 0;
 }
 
-static void frames_come_out_whole_however_their_bytes_arrive(void **state)
+static void frames_come_out_whole_however_their_bytes_arrive(void **)
 {
-    (void)state;
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     struct client client;
     client_open(&client);
@@ -104,9 +102,8 @@ static void frames_come_out_whole_however_their_bytes_arrive(void **state)
     client_close(&client);
 }
 
-static void large_frames_wait_their_turn_and_small_ones_do_not(void **state)
+static void large_frames_wait_their_turn_and_small_ones_do_not(void **)
 {
-    (void)state;
     struct client first, oversized, last, small;
     struct client *clients[] = {&first, &oversized, &last, &small};
     const uint32_t lengths[] = {600 * KIB, MAX_FRAME_BYTES, 100 * KIB, 10 * KIB};
@@ -138,9 +135,8 @@ static void large_frames_wait_their_turn_and_small_ones_do_not(void **state)
     assert_int_equal(budget.used_bytes, 0);
 }
 
-static void a_frame_does_not_wait_for_the_block_that_holds_its_own_start(void **state)
+static void a_frame_does_not_wait_for_the_block_that_holds_its_own_start(void **)
 {
-    (void)state;
     struct client client;
     client_open(&client);
     send_frame(&client, 600 * KIB);
@@ -156,9 +152,8 @@ static void a_frame_does_not_wait_for_the_block_that_holds_its_own_start(void **
     client_close(&client);
 }
 
-static void a_size_over_the_limit_is_bad_before_anything_is_reserved(void **state)
+static void a_size_over_the_limit_is_bad_before_anything_is_reserved(void **)
 {
-    (void)state;
     struct client client;
     client_open(&client);
     send_frame(&client, MAX_FRAME_BYTES + 1);

@@ -30,9 +30,8 @@ struct letter {
 static struct office offices[THREADS];
 static struct mailbox *mailboxes[THREADS];
 
-static int open_offices(void **state)
+static int open_offices(void **)
 {
-    (void)state;
     struct error error;
     int result = mailboxes_new(mailboxes, THREADS, &error);
     for (int i = 0; i < THREADS; i++)
@@ -40,9 +39,8 @@ static int open_offices(void **state)
     return result;
 }
 
-static int close_offices(void **state)
+static int close_offices(void **)
 {
-    (void)state;
     mailboxes_free(mailboxes, THREADS);
     return 0;
 }
@@ -93,9 +91,8 @@ static void *flood_the_others(void *argument)
     return NULL;
 }
 
-static void far_more_than_a_ring_holds_arrives_in_order(void **state)
+static void far_more_than_a_ring_holds_arrives_in_order(void **)
 {
-    (void)state;
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)
         pthread_create(&threads[i], NULL, flood_the_others, &offices[i]);
@@ -117,9 +114,8 @@ static void *answer_each_letter(void *argument)
     return NULL;
 }
 
-static void a_sleeper_is_always_woken(void **state)
+static void a_sleeper_is_always_woken(void **)
 {
-    (void)state;
     pthread_t thread;
     pthread_create(&thread, NULL, answer_each_letter, &offices[1]);
     for (int number = 0; number < LETTERS; number++) {
@@ -151,9 +147,8 @@ static void end_errand(struct job *job)
     free(errand);
 }
 
-static void jobs_run_on_helpers_and_end_at_home(void **state)
+static void jobs_run_on_helpers_and_end_at_home(void **)
 {
-    (void)state;
     struct helper_lane lane;
     helper_lane_init(&lane, helpers_start("test", 3), mailboxes[0]);
     for (int i = 0; i < LETTERS; i++) {

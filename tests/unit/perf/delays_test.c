@@ -14,9 +14,8 @@ static int compare(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-static void percentiles_are_within_the_stated_error_at_every_scale(void **state)
+static void percentiles_are_within_the_stated_error_at_every_scale(void **)
 {
-    (void)state;
     static uint64_t values[10000];
     static struct delays delays;
     const size_t count = count_of(values);
@@ -34,9 +33,8 @@ static void percentiles_are_within_the_stated_error_at_every_scale(void **state)
     assert_int_equal(delays.max_ns, values[count - 1]);
 }
 
-static void small_delays_are_exact_and_the_extremes_fit(void **state)
+static void small_delays_are_exact_and_the_extremes_fit(void **)
 {
-    (void)state;
     static struct delays delays;
     assert_int_equal(delays_percentile_ns(&delays, 0.5), 0);
     for (uint64_t delay_ns = 0; delay_ns < 99; delay_ns++)

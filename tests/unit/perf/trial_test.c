@@ -14,18 +14,16 @@ static struct engine engine;
 static struct trial_result result;
 static struct error error;
 
-static int set_up(void **state)
+static int set_up(void **)
 {
-    (void)state;
     mock_cluster_init(&cluster);
     engine_init(&engine, &cluster.transport, 30 * SECOND_NS);
     engine.interrupted = &cluster.interrupted;
     return 0;
 }
 
-static int tear_down(void **state)
+static int tear_down(void **)
 {
-    (void)state;
     cluster.transport.destroy(&cluster.transport);
     return 0;
 }
@@ -66,9 +64,8 @@ static void expect_failure(struct workload workload, const char *cause)
         fail_msg("\"%s\" does not say \"%s\"", error.text, cause);
 }
 
-static void each_named_batch_is_as_full_as_its_size_allows(void **state)
+static void each_named_batch_is_as_full_as_its_size_allows(void **)
 {
-    (void)state;
     for (size_t i = 0; workload_at(i); i++) {
         const struct workload *workload = workload_at(i);
         assert_int_equal(workload_check(workload, &error), 0);
@@ -82,9 +79,8 @@ static void each_named_batch_is_as_full_as_its_size_allows(void **state)
     }
 }
 
-static void a_produce_run_counts_what_was_stored_and_keeps_within_its_cap(void **state)
+static void a_produce_run_counts_what_was_stored_and_keeps_within_its_cap(void **)
 {
-    (void)state;
     const char *names[] = {"unbatched", "keyed", "batched"};
     for (size_t i = 0; i < count_of(names); i++) {
         start_afresh();
@@ -100,9 +96,8 @@ static void a_produce_run_counts_what_was_stored_and_keeps_within_its_cap(void *
     }
 }
 
-static void partitions_that_do_not_fill_a_request_are_written_too(void **state)
+static void partitions_that_do_not_fill_a_request_are_written_too(void **)
 {
-    (void)state;
     struct workload workload = small("keyed");
     workload.partitions = 71;
     workload.connections = 1;
@@ -111,9 +106,8 @@ static void partitions_that_do_not_fill_a_request_are_written_too(void **state)
         assert_true(cluster.batch_counts[i] > 1);
 }
 
-static void a_fetch_run_counts_whole_batches_alone(void **state)
+static void a_fetch_run_counts_whole_batches_alone(void **)
 {
-    (void)state;
     struct workload workload = small("fetch-bulk");
     workload.partitions = 3;
     workload.batch_bytes = 100 * (int64_t)KIB;
@@ -122,34 +116,30 @@ static void a_fetch_run_counts_whole_batches_alone(void **state)
     assert_int_equal(result.tally.bytes, cluster.whole_bytes_fetched);
 }
 
-static void a_latency_run_times_every_record_that_is_due(void **state)
+static void a_latency_run_times_every_record_that_is_due(void **)
 {
-    (void)state;
     expect_success(small("latency"));
     assert_int_equal(result.tally.records, 40);
     assert_int_equal(result.delays.count, 40);
     assert_in_range(result.delays.max_ns, 1, result.elapsed_ns);
 }
 
-static void older_brokers_are_spoken_to_in_their_own_versions(void **state)
+static void older_brokers_are_spoken_to_in_their_own_versions(void **)
 {
-    (void)state;
     for (cluster.max_version = 13; cluster.max_version >= 4; cluster.max_version--)
         expect_success(small("latency"));
     expect_failure(small("latency"), "offers no version of Metadata from 4");
 }
 
-static void a_new_topic_is_given_time_to_take_writes(void **state)
+static void a_new_topic_is_given_time_to_take_writes(void **)
 {
-    (void)state;
     cluster.settling_writes = 20;
     expect_success(small("batched"));
     assert_int_equal(cluster.settling_writes, 0);
 }
 
-static void each_fault_ends_the_run_with_its_cause_and_the_topic_is_removed(void **state)
+static void each_fault_ends_the_run_with_its_cause_and_the_topic_is_removed(void **)
 {
-    (void)state;
     const struct {
         const char *workload;
         enum mock_fault fault;
@@ -173,9 +163,8 @@ static void each_fault_ends_the_run_with_its_cause_and_the_topic_is_removed(void
     }
 }
 
-static void silence_and_records_that_never_come_end_the_run(void **state)
+static void silence_and_records_that_never_come_end_the_run(void **)
 {
-    (void)state;
     engine.timeout_ns = 300 * MILLISECOND_NS;
     cluster.fault = MOCK_FALLS_SILENT;
     expect_failure(small("batched"), "has not answered Produce for 0.3 s");
@@ -183,17 +172,15 @@ static void silence_and_records_that_never_come_end_the_run(void **state)
     expect_failure(small("latency"), "has not reached the consumer");
 }
 
-static void a_topic_that_someone_else_made_is_left_alone(void **state)
+static void a_topic_that_someone_else_made_is_left_alone(void **)
 {
-    (void)state;
     cluster.fault = MOCK_REFUSES_CREATION;
     expect_failure(small("batched"), "(TOPIC_ALREADY_EXISTS): it is someone else's");
     assert_string_not_equal(cluster.topic, "");
 }
 
-static void a_topic_that_cannot_be_removed_is_named(void **state)
+static void a_topic_that_cannot_be_removed_is_named(void **)
 {
-    (void)state;
     cluster.fault = MOCK_REFUSES_DELETION;
     expect_failure(small("batched"), "may be left for you to delete");
     assert_true(cluster.topic[0] && strstr(error.text, cluster.topic));

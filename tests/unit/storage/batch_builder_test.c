@@ -7,9 +7,8 @@
 
 #include <cmocka.h>
 
-static void a_batch_has_the_bytes_that_kafka_python_writes(void **state)
+static void a_batch_has_the_bytes_that_kafka_python_writes(void **)
 {
-    (void)state;
     static const uint8_t expected[] = {
         0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x00, 0x50, 0x00, 0x00,
         0x00, 0x00, 0x02, 0x0d, 0x1e, 0xa8, 0x3c, 0x00, 0x00, 0x00, 0x00, 0x00, 0x02, 0x00,
@@ -19,7 +18,7 @@ static void a_batch_has_the_bytes_that_kafka_python_writes(void **state)
         0x76, 0x61, 0x6c, 0x75, 0x65, 0x00, 0x0e, 0x00, 0xd0, 0x0f, 0x02, 0x01, 0x00, 0x00,
         0x0e, 0x00, 0xc7, 0x01, 0x04, 0x00, 0x01, 0x00,
     };
-    struct batch_builder builder = {0};
+    struct batch_builder builder = {};
     batch_builder_add(&builder, &(struct batch_record){1000, "key", 3, "value", 5});
     batch_builder_add(&builder, &(struct batch_record){2000, NULL, 0, "", 0});
     batch_builder_add(&builder, &(struct batch_record){900, "", 0, NULL, 0});
@@ -32,11 +31,10 @@ static void a_batch_has_the_bytes_that_kafka_python_writes(void **state)
     free(batch);
 }
 
-static void the_size_is_foretold_and_a_builder_can_be_used_again(void **state)
+static void the_size_is_foretold_and_a_builder_can_be_used_again(void **)
 {
-    (void)state;
     static const uint8_t value[20000];
-    struct batch_builder builder = {0};
+    struct batch_builder builder = {};
     for (uint32_t length = 1; length < sizeof value; length = length * 3 / 2 + 1) {
         struct batch_record record = {.value = value, .value_length = length};
         uint64_t size = 0;

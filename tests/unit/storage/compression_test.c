@@ -10,9 +10,8 @@
 static struct decompressor *decompressor;
 static uint8_t sample[3 * DECOMPRESSOR_CHUNK_BYTES + 17];
 
-static int set_up(void **state)
+static int set_up(void **)
 {
-    (void)state;
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (size_t i = 0; i < sizeof sample; i++)
         sample[i] = i % 7 ? 'a' + i / 1000 % 26 : g_rand_int(random);
@@ -20,9 +19,8 @@ static int set_up(void **state)
     return 0;
 }
 
-static int tear_down(void **state)
+static int tear_down(void **)
 {
-    (void)state;
     decompressor_free(decompressor);
     return 0;
 }
@@ -54,9 +52,8 @@ static enum decompressor_state unpack(enum codec codec, const uint8_t *packed, s
     return state;
 }
 
-static void every_codec_gives_back_what_went_in_up_to_the_limit(void **state)
+static void every_codec_gives_back_what_went_in_up_to_the_limit(void **)
 {
-    (void)state;
     const size_t lengths[] = {1, 1000, DECOMPRESSOR_CHUNK_BYTES, sizeof sample};
     for (enum packing packing = PACKING_GZIP; packing < PACKING_COUNT; packing++) {
         for (size_t i = 0; i < count_of(lengths); i++) {
@@ -70,9 +67,8 @@ static void every_codec_gives_back_what_went_in_up_to_the_limit(void **state)
     }
 }
 
-static void input_cut_anywhere_is_damaged_and_the_next_is_unharmed(void **state)
+static void input_cut_anywhere_is_damaged_and_the_next_is_unharmed(void **)
 {
-    (void)state;
     for (enum packing packing = PACKING_GZIP; packing < PACKING_COUNT; packing++) {
         g_autoptr(GByteArray) packed = pack_sample(packing, 300);
         enum codec codec = packing_codec(packing);
@@ -83,9 +79,8 @@ static void input_cut_anywhere_is_damaged_and_the_next_is_unharmed(void **state)
     }
 }
 
-static void bytes_after_the_end_are_damage(void **state)
+static void bytes_after_the_end_are_damage(void **)
 {
-    (void)state;
     for (enum packing packing = PACKING_GZIP; packing < PACKING_COUNT; packing++) {
         g_autoptr(GByteArray) packed = pack_sample(packing, 300);
         for (int extra = 0; extra < 20; extra++) {
@@ -103,25 +98,22 @@ static enum decompressor_state unpack_two_frames(enum packing packing)
     return unpack(packing_codec(packing), packed->data, packed->len, 500);
 }
 
-static void a_second_frame_is_read_where_java_reads_one(void **state)
+static void a_second_frame_is_read_where_java_reads_one(void **)
 {
-    (void)state;
     assert_int_equal(unpack_two_frames(PACKING_GZIP), DECOMPRESSOR_ENDED);
     assert_int_equal(unpack_two_frames(PACKING_ZSTD), DECOMPRESSOR_ENDED);
     assert_int_equal(unpack_two_frames(PACKING_LZ4), DECOMPRESSOR_DAMAGED);
 }
 
-static void a_wrong_gzip_checksum_is_damage(void **state)
+static void a_wrong_gzip_checksum_is_damage(void **)
 {
-    (void)state;
     g_autoptr(GByteArray) packed = pack_sample(PACKING_GZIP, 300);
     packed->data[packed->len - 8] ^= 1;
     assert_int_equal(unpack(CODEC_GZIP, packed->data, packed->len, 300), DECOMPRESSOR_DAMAGED);
 }
 
-static void lz4_blocks_that_depend_on_each_other_are_refused(void **state)
+static void lz4_blocks_that_depend_on_each_other_are_refused(void **)
 {
-    (void)state;
     static uint8_t packed[2 * sizeof sample];
     const LZ4F_preferences_t linked = {.frameInfo.blockMode = LZ4F_blockLinked};
     size_t length = LZ4F_compressFrame(packed, sizeof packed, sample, sizeof sample, &linked);
@@ -135,17 +127,15 @@ static enum decompressor_state unpack_zstd_with_window(int window_log)
     return unpack(CODEC_ZSTD, frame, sizeof frame, 1);
 }
 
-static void zstd_may_have_the_window_of_its_highest_level_and_no_more(void **state)
+static void zstd_may_have_the_window_of_its_highest_level_and_no_more(void **)
 {
-    (void)state;
     assert_int_equal(unpack_zstd_with_window(27), DECOMPRESSOR_ENDED);
     assert_int_equal(unpack_zstd_with_window(28), DECOMPRESSOR_OVER_LIMIT);
     assert_int_equal(unpack_zstd_with_window(20), DECOMPRESSOR_ENDED);
 }
 
-static void a_snappy_block_is_not_believed_about_its_size(void **state)
+static void a_snappy_block_is_not_believed_about_its_size(void **)
 {
-    (void)state;
     static uint8_t block[4 * MIB];
     memcpy(block, (uint8_t[]){0x81, 0x80, 0x80, 0x20}, 4); /* 64 MiB and a byte */
     assert_int_equal(unpack(CODEC_SNAPPY, block, 100, UINT64_MAX), DECOMPRESSOR_DAMAGED);

@@ -34,7 +34,7 @@ static struct batch_record record_at(int index)
 
 static uint8_t *plain_batch(void)
 {
-    struct batch_builder builder = {0};
+    struct batch_builder builder = {};
     for (int i = 0; i < RECORDS; i++) {
         struct batch_record record = record_at(i);
         batch_builder_add(&builder, &record);
@@ -80,9 +80,8 @@ static uint8_t *compress(const uint8_t *plain, enum codec codec, uint32_t max_by
     return compressor_finish(compressor, plain);
 }
 
-static void the_scanner_reads_every_packing(void **state)
+static void the_scanner_reads_every_packing(void **)
 {
-    (void)state;
     g_autofree uint8_t *plain = plain_batch();
     for (enum packing packing = 0; packing < PACKING_COUNT; packing++) {
         g_autoptr(GByteArray) batch =
@@ -98,9 +97,8 @@ static void the_scanner_reads_every_packing(void **state)
     }
 }
 
-static void some_records_of_a_batch_make_a_new_one_in_every_codec(void **state)
+static void some_records_of_a_batch_make_a_new_one_in_every_codec(void **)
 {
-    (void)state;
     g_autofree uint8_t *plain = plain_batch();
     uint8_t header[BATCH_HEADER_BYTES];
     memcpy(header, plain, sizeof header);
@@ -119,9 +117,8 @@ static void some_records_of_a_batch_make_a_new_one_in_every_codec(void **state)
     }
 }
 
-static void the_limit_is_exact_and_a_refused_batch_leaves_no_trace(void **state)
+static void the_limit_is_exact_and_a_refused_batch_leaves_no_trace(void **)
 {
-    (void)state;
     g_autofree uint8_t *plain = plain_batch();
     for (enum codec codec = CODEC_NONE; codec <= CODEC_ZSTD; codec++) {
         uint32_t size = batch_size(compress(plain, codec, UINT32_MAX));
@@ -133,11 +130,10 @@ static void the_limit_is_exact_and_a_refused_batch_leaves_no_trace(void **state)
     }
 }
 
-static void records_may_end_on_either_side_of_a_block(void **state)
+static void records_may_end_on_either_side_of_a_block(void **)
 {
-    (void)state;
     for (uint32_t length = BLOCK_BYTES - 16; length < BLOCK_BYTES; length++) {
-        struct batch_builder builder = {0};
+        struct batch_builder builder = {};
         batch_builder_add(&builder, &(struct batch_record){.value = noise, .value_length = length});
         g_autofree uint8_t *plain = batch_builder_finish(&builder, NULL);
         for (enum codec codec = CODEC_NONE; codec <= CODEC_ZSTD; codec++) {
@@ -160,9 +156,8 @@ static int scan_to_the_end(const uint8_t *batch)
     return result;
 }
 
-static void a_damaged_batch_ends_in_an_error(void **state)
+static void a_damaged_batch_ends_in_an_error(void **)
 {
-    (void)state;
     g_autofree uint8_t *plain = plain_batch();
     for (enum codec codec = CODEC_NONE; codec <= CODEC_ZSTD; codec++) {
         uint8_t *batch = compress(plain, codec, UINT32_MAX);

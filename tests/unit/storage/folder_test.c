@@ -38,9 +38,8 @@ static void assert_private(const char *path)
     assert_int_equal(status.st_mode & ALLPERMS, S_IRWXU);
 }
 
-static void a_missing_folder_is_made_private_and_keeps_its_ids(void **state)
+static void a_missing_folder_is_made_private_and_keeps_its_ids(void **)
 {
-    (void)state;
     struct folder *folder = start("a/b/data/", true);
     struct folder first = *folder;
     assert_true(g_path_is_absolute(folder->path));
@@ -54,18 +53,16 @@ static void a_missing_folder_is_made_private_and_keeps_its_ids(void **state)
     folder_close(folder);
 }
 
-static void a_fresh_file_system_counts_as_empty(void **state)
+static void a_fresh_file_system_counts_as_empty(void **)
 {
-    (void)state;
     sandbox_write("data/lost+found/1", "");
     assert_int_equal(chmod("data", ACCESSPERMS), 0);
     folder_close(start("data", true));
     assert_private("data");
 }
 
-static void an_interrupted_first_start_is_redone(void **state)
+static void an_interrupted_first_start_is_redone(void **)
 {
-    (void)state;
     struct folder *interrupted = folder_open("data", NODE + 1, &error);
     assert_int_equal(access("data", F_OK), -1);
     assert_int_equal(folder_begin(interrupted, uuid_random(), &error), 0);
@@ -81,9 +78,8 @@ static void an_interrupted_first_start_is_redone(void **state)
     assert_int_equal(access("data/" FOLDER_STORE_NAME "-journal", F_OK), -1);
 }
 
-static void a_locked_folder_names_its_holder(void **state)
+static void a_locked_folder_names_its_holder(void **)
 {
-    (void)state;
     struct folder *folder = start("data", true);
     g_autofree char *cause = g_strdup_printf("locked by process %d;", (int)getpid());
     assert_refused("data", NODE, cause);
@@ -91,9 +87,8 @@ static void a_locked_folder_names_its_holder(void **state)
     folder_close(folder);
 }
 
-static void a_folder_that_is_not_this_node_s_is_left_alone(void **state)
+static void a_folder_that_is_not_this_node_s_is_left_alone(void **)
 {
-    (void)state;
     folder_close(start("data", true));
     assert_refused("data", 2, "belongs to node 1, but node.id is 2");
     sandbox_write("data/millrace.properties", "format=2\n");
@@ -109,9 +104,8 @@ static void a_folder_that_is_not_this_node_s_is_left_alone(void **state)
     assert_refused("kafka/meta.properties/data", NODE, "it is a file");
 }
 
-static void a_folder_without_permission_says_so(void **state)
+static void a_folder_without_permission_says_so(void **)
 {
-    (void)state;
     assert_int_equal(mkdir("data", S_IRUSR | S_IXUSR), 0);
     uid_t user = geteuid();
     assert_int_equal(seteuid(user ? user : NOBODY), 0);
@@ -123,7 +117,7 @@ static void a_folder_without_permission_says_so(void **state)
 
 static void assert_partitions(const struct folder *folder, const char *expected)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     struct folder_partition *partitions;
     int count;
     assert_int_equal(folder_list_partitions(folder, &arena, &partitions, &count, &error), 0);
@@ -134,9 +128,8 @@ static void assert_partitions(const struct folder *folder, const char *expected)
     arena_release(&arena);
 }
 
-static void partition_folders_are_listed_in_order_and_removed_with_their_files(void **state)
+static void partition_folders_are_listed_in_order_and_removed_with_their_files(void **)
 {
-    (void)state;
     struct folder *folder = start("data", true);
     static const char *const files[] = {
         "data/b-10/x",  "data/b-10/y",         "data/b-2/x",

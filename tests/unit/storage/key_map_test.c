@@ -10,9 +10,8 @@ static struct key_digest digest_of(const struct key_map *map, int key)
     return key_map_digest(map, (struct chunk){(const uint8_t *)&key, sizeof key});
 }
 
-static void it_has_the_latest_offsets_up_to_its_end_within_its_memory(void **state)
+static void it_has_the_latest_offsets_up_to_its_end_within_its_memory(void **)
 {
-    (void)state;
     static int64_t latest[KEYS];
     for (uint64_t memory_bytes = KIB; memory_bytes <= 64 * MIB; memory_bytes *= 4) {
         g_autoptr(GRand) dice = g_rand_new_with_seed(memory_bytes);
@@ -42,9 +41,8 @@ static void it_has_the_latest_offsets_up_to_its_end_within_its_memory(void **sta
     }
 }
 
-static void each_map_digests_a_key_differently(void **state)
+static void each_map_digests_a_key_differently(void **)
 {
-    (void)state;
     struct key_map one, other;
     key_map_init(&one, 0, 1, KIB);
     key_map_init(&other, 0, 1, KIB);

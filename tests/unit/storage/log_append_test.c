@@ -256,8 +256,8 @@ RIG_TEST(a_failed_write_takes_the_log_offline_for_good)
     assert_int_equal(rig.offsets->written, 2);
     assert_true(rig_logged("error: cannot write to"));
     expect_refusals();
-    assert_int_equal(rig_read(0, MIB, &(struct log_read){0}), ERR_KAFKA_STORAGE_ERROR);
-    assert_int_equal(log_find_time(rig.log, 0, &(struct log_found){0}), ERR_KAFKA_STORAGE_ERROR);
+    assert_int_equal(rig_read(0, MIB, &(struct log_read){}), ERR_KAFKA_STORAGE_ERROR);
+    assert_int_equal(log_find_time(rig.log, 0, &(struct log_found){}), ERR_KAFKA_STORAGE_ERROR);
     rig_abandon();
     rig_open();
     rig_expect_records_to(2);

@@ -19,7 +19,7 @@ static void create_compacted(void)
 /* A record for each letter, which is its key. A capital is a tombstone, and a dash has no key. */
 static uint8_t *batch_of(const char *letters, const struct batch_producer *producer)
 {
-    struct batch_builder builder = {0};
+    struct batch_builder builder = {};
     for (const char *letter = letters; *letter; letter++) {
         char key = g_ascii_tolower(*letter);
         batch_builder_add(&builder, &(struct batch_record){rig.now_ms, key == '-' ? NULL : &key, 1,
@@ -121,7 +121,7 @@ RIG_TEST(a_batch_that_a_pass_has_grown_past_the_limit_of_a_produce_is_not_damage
 {
     enum { COUNT = RECORDS_MAX_INFLATED_BYTES / MIB + 1 };
     static uint8_t zeros[MIB];
-    struct batch_builder builder = {0};
+    struct batch_builder builder = {};
     batch_builder_add(&builder, &(struct batch_record){rig.now_ms, "k", 1, zeros, MIB});
     uint8_t *one = rig_keep(batch_builder_finish(&builder, NULL));
     struct chunk record = {one + BATCH_HEADER_BYTES, batch_size(one) - BATCH_HEADER_BYTES};
@@ -134,7 +134,7 @@ RIG_TEST(a_batch_that_a_pass_has_grown_past_the_limit_of_a_produce_is_not_damage
     struct records_scanner *scanner = records_scanner_new();
     records_scanner_start(scanner, compressor_finish(compressor, one));
     for (int i = 0; i <= COUNT; i++)
-        assert_int_equal(records_scanner_next(scanner, &(struct scanned_record){0}), i < COUNT);
+        assert_int_equal(records_scanner_next(scanner, &(struct scanned_record){}), i < COUNT);
     records_scanner_free(scanner);
     compressor_free(compressor);
 }
@@ -193,7 +193,7 @@ RIG_TEST(more_keys_than_fit_take_more_passes_even_within_one_batch)
     rig.config.segment_bytes = MIB;
     rig.config.compaction.min_dirty_ratio = 0.9;
     create_compacted();
-    struct batch_builder builder = {0};
+    struct batch_builder builder = {};
     for (int i = 0; i < 2 * KEYS; i++)
         batch_builder_add(&builder,
                           &(struct batch_record){0, &(int){i % KEYS}, sizeof(int), "", 0});

@@ -253,7 +253,7 @@ static bool append_to_each(struct log **logs)
             continue;
         waiting = true;
         int result = log_append(logs[i], rig_batch(RIG_BATCH_BYTES, 1), false, rig.now_ms,
-                                &(struct log_appended){0});
+                                &(struct log_appended){});
         assert_true(result == ERR_NONE || result == LOG_WAIT);
         log_write(logs[i]);
     }

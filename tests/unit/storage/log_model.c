@@ -13,7 +13,7 @@ struct model model;
 void model_build(struct model_batch *batch, int count, const struct batch_producer *producer,
                  enum codec codec)
 {
-    struct batch_builder builder = {0};
+    struct batch_builder builder = {};
     for (const struct model_record *record = batch->records; record < batch->records + count;
          record++)
         batch_builder_add(&builder,

@@ -20,7 +20,7 @@ static void expect_read(int64_t offset, uint32_t max_bytes, int64_t first, int b
 
 static void append_times(const int64_t *timestamps, size_t count, bool durable)
 {
-    struct batch_builder builder = {0};
+    struct batch_builder builder = {};
     for (size_t i = 0; i < count; i++)
         batch_builder_add(&builder, &(struct batch_record){.timestamp = timestamps[i]});
     rig_append(rig_keep(batch_builder_finish(&builder, NULL)), durable);

@@ -105,9 +105,8 @@ void rig_limit_open_files(uint32_t max_open_files)
                                    .cleaner = {&rig.cleaner, rig.key_memory_bytes, DBL_MAX}});
 }
 
-int rig_set_up(void **state)
+int rig_set_up(void **)
 {
-    (void)state;
     rig = (struct rig){
         .root = sim_disk_scratch_folder(),
         .config =
@@ -138,9 +137,8 @@ int rig_set_up(void **state)
     return 0;
 }
 
-int rig_tear_down(void **state)
+int rig_tear_down(void **)
 {
-    (void)state;
     disk_spy_reset();
     if (rig.log) {
         log_write(rig.log);
@@ -259,7 +257,7 @@ uint8_t *rig_keep(uint8_t *batch)
 
 uint8_t *rig_batch(uint32_t bytes, int64_t timestamp)
 {
-    struct batch_builder builder = {0};
+    struct batch_builder builder = {};
     char *value = g_strnfill(bytes, 'v');
     struct batch_record record = {
         .timestamp = timestamp, .value = value, .value_length = bytes - BATCH_HEADER_BYTES};
@@ -272,7 +270,7 @@ uint8_t *rig_batch(uint32_t bytes, int64_t timestamp)
 
 uint8_t *rig_batch_from(struct batch_producer producer, int records)
 {
-    struct batch_builder builder = {0};
+    struct batch_builder builder = {};
     for (int i = 0; i < records; i++)
         batch_builder_add(&builder, &(struct batch_record){.timestamp = rig.now_ms});
     return rig_keep(batch_builder_finish(&builder, &producer));
@@ -454,7 +452,7 @@ void rig_overwrite(const char *path, uint64_t position, uint8_t value, size_t co
 
 bool rig_logged(const char *text)
 {
-    char lines[16 * KIB] = {0};
+    char lines[16 * KIB] = {};
     lseek(captured_fd, 0, SEEK_SET);
     assert_true(read(captured_fd, lines, sizeof lines - 1) >= 0);
     lseek(captured_fd, 0, SEEK_END);

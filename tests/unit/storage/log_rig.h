@@ -37,7 +37,7 @@ extern struct rig rig;
 
 /* Each test starts with a host and a config, but no log. */
 #define rig_test(name) cmocka_unit_test_setup_teardown(name, rig_set_up, rig_tear_down)
-#define RIG_TEST(name) static void name(__attribute__((unused)) void **state)
+#define RIG_TEST(name) static void name(void **)
 
 int rig_set_up(void **state);
 int rig_tear_down(void **state);

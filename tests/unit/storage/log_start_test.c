@@ -45,7 +45,7 @@ RIG_TEST(a_segment_goes_when_its_newest_record_is_older_than_retention)
     assert_int_equal(rig_count_files(SEGMENT_DATA), 2);
     assert_int_equal(file_size(0, SEGMENT_INDEX), -1);
     rig_expect_records_to(25);
-    assert_int_equal(rig_read(9, 1, &(struct log_read){0}), ERR_OFFSET_OUT_OF_RANGE);
+    assert_int_equal(rig_read(9, 1, &(struct log_read){}), ERR_OFFSET_OUT_OF_RANGE);
 }
 
 RIG_TEST(size_counts_written_bytes_and_never_drops_below_the_limit)
@@ -166,7 +166,7 @@ RIG_TEST(a_segment_is_dropped_while_it_is_being_opened)
     rig_create();
     rig_fill(15);
     rig_checkpoint();
-    assert_int_equal(log_read(rig.log, 0, 1, &(struct log_read){0}), LOG_WAIT);
+    assert_int_equal(log_read(rig.log, 0, 1, &(struct log_read){}), LOG_WAIT);
     assert_int_equal(log_delete_below(rig.log, 10), LOG_WAIT);
     rig_finish(&rig.background);
     assert_int_equal(rig.offsets->start, 10);
@@ -195,7 +195,7 @@ RIG_TEST(dropped_files_wait_for_their_delay_or_for_a_stop)
 RIG_TEST(times_are_found_from_a_start_inside_a_batch)
 {
     rig_create();
-    struct batch_builder builder = {0};
+    struct batch_builder builder = {};
     static const int64_t times[] = {90, 50, 30, 70, 70};
     for (size_t i = 0; i < count_of(times); i++)
         batch_builder_add(&builder, &(struct batch_record){.timestamp = times[i]});
@@ -248,7 +248,7 @@ RIG_TEST(a_segment_size_that_grows_during_a_roll_takes_a_larger_first_batch)
 {
     rig_create();
     assert_int_equal(log_append(rig.log, rig_batch(RIG_BATCH_BYTES, 0), false, rig.now_ms,
-                                &(struct log_appended){0}),
+                                &(struct log_appended){}),
                      LOG_WAIT);
     rig.config.segment_bytes = 100 * KIB;
     log_reconfigure(rig.log, &rig.config);

@@ -119,7 +119,7 @@ RIG_TEST(the_table_is_compact_and_shrinks_as_producers_expire)
 {
     enum { COUNT = 100 * 1000, KEPT = 10, ID_SHIFT = 32 };
     assert_true(sizeof(struct producer) <= 136);
-    struct producers producers = {0};
+    struct producers producers = {};
     for (int64_t i = 0; i < COUNT; i++)
         producers_use(&producers, i << ID_SHIFT, false)->last_append_ms = i;
     for (int64_t i = 0; i < COUNT; i++)

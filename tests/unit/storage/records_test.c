@@ -16,9 +16,8 @@ static struct records_reader *reader;
 static struct records_rules rules;
 static const uint8_t zeros[8 * MIB];
 
-static int set_up(void **state)
+static int set_up(void **)
 {
-    (void)state;
     reader = records_reader_new();
     rules = (struct records_rules){
         .max_batch_bytes = MIB,
@@ -31,9 +30,8 @@ static int set_up(void **state)
     return 0;
 }
 
-static int tear_down(void **state)
+static int tear_down(void **)
 {
-    (void)state;
     records_reader_free(reader);
     return 0;
 }
@@ -41,7 +39,7 @@ static int tear_down(void **state)
 /* A record for each letter: 'k' has a key and '-' has none. */
 static uint8_t *batch_of(const char *keys, const int64_t *timestamps)
 {
-    struct batch_builder builder = {0};
+    struct batch_builder builder = {};
     for (size_t i = 0; keys[i]; i++) {
         struct batch_record record = {timestamps ? timestamps[i] : NOW_MS,
                                       keys[i] == 'k' ? "key" : NULL, 3, zeros, 100};
@@ -97,9 +95,8 @@ static void expect_records(const char *keys, const int64_t *timestamps, enum kaf
     expect_with_every_codec(batch, records_of(batch), error, record_index);
 }
 
-static void a_sound_batch_passes_unchanged_with_every_codec(void **state)
+static void a_sound_batch_passes_unchanged_with_every_codec(void **)
 {
-    (void)state;
     g_autofree uint8_t *plain = batch_of("k-k", (int64_t[]){NOW_MS, NOW_MS + 100000, 5});
     for (enum packing packing = 0; packing < PACKING_COUNT; packing++) {
         g_autofree uint8_t *batch = repack(plain, packing, records_of(plain));
@@ -111,9 +108,8 @@ static void a_sound_batch_passes_unchanged_with_every_codec(void **state)
     }
 }
 
-static void each_fault_in_the_header_gets_its_code(void **state)
+static void each_fault_in_the_header_gets_its_code(void **)
 {
-    (void)state;
     const struct {
         int position;
         struct chunk bytes;
@@ -152,9 +148,8 @@ static void each_fault_in_the_header_gets_its_code(void **state)
     }
 }
 
-static void anything_but_one_whole_batch_is_invalid(void **state)
+static void anything_but_one_whole_batch_is_invalid(void **)
 {
-    (void)state;
     g_autofree uint8_t *batch = batch_of("k", NULL);
     uint32_t size = batch_size(batch);
     for (uint32_t length = 0; length <= 2 * size; length++) {
@@ -166,9 +161,8 @@ static void anything_but_one_whole_batch_is_invalid(void **state)
     }
 }
 
-static void a_changed_byte_is_corruption(void **state)
+static void a_changed_byte_is_corruption(void **)
 {
-    (void)state;
     g_autofree uint8_t *batch = batch_of("k", NULL);
     for (uint32_t i = BATCH_CRC; i < batch_size(batch); i++) {
         batch[i] ^= 0x40;
@@ -177,9 +171,8 @@ static void a_changed_byte_is_corruption(void **state)
     }
 }
 
-static void a_batch_may_reach_the_size_limit_but_not_pass_it(void **state)
+static void a_batch_may_reach_the_size_limit_but_not_pass_it(void **)
 {
-    (void)state;
     g_autofree uint8_t *batch = batch_of("kk", NULL);
     rules.max_batch_bytes = batch_size(batch);
     assert_int_equal(check(batch), ERR_NONE);
@@ -187,18 +180,16 @@ static void a_batch_may_reach_the_size_limit_but_not_pass_it(void **state)
     assert_int_equal(check(batch), ERR_MESSAGE_TOO_LARGE);
 }
 
-static void zstd_needs_a_request_that_allows_it(void **state)
+static void zstd_needs_a_request_that_allows_it(void **)
 {
-    (void)state;
     g_autofree uint8_t *plain = batch_of("k", NULL);
     g_autofree uint8_t *batch = repack(plain, PACKING_ZSTD, records_of(plain));
     rules.allows_zstd = false;
     assert_int_equal(check(batch), ERR_UNSUPPORTED_COMPRESSION_TYPE);
 }
 
-static void a_client_cannot_set_a_delete_horizon(void **state)
+static void a_client_cannot_set_a_delete_horizon(void **)
 {
-    (void)state;
     g_autofree uint8_t *batch = batch_of("k", NULL);
     store_be16(batch + BATCH_ATTRIBUTES, BATCH_DELETE_HORIZON);
     batch_update_crc(batch);
@@ -208,9 +199,8 @@ static void a_client_cannot_set_a_delete_horizon(void **state)
 }
 
 /* Length, attributes, timestamp delta, offset delta, key, value, headers; all in zigzag. */
-static void malformed_records_are_invalid_with_every_codec(void **state)
+static void malformed_records_are_invalid_with_every_codec(void **)
 {
-    (void)state;
     const struct chunk sound[] = {
         BYTES(12, 0, 0, 0, 1, 1, 0),
         BYTES(26, 0, 0, 0, 1, 1, 4, 2, 'a', 2, 'b', 2, 'c', 1),
@@ -239,26 +229,23 @@ static void malformed_records_are_invalid_with_every_codec(void **state)
         expect_with_every_codec(model, malformed[i], ERR_INVALID_RECORD, 0);
 }
 
-static void there_must_be_as_many_records_as_the_header_says(void **state)
+static void there_must_be_as_many_records_as_the_header_says(void **)
 {
-    (void)state;
     g_autofree uint8_t *two = batch_of("kk", NULL);
     g_autofree uint8_t *three = batch_of("kkk", NULL);
     expect_with_every_codec(three, records_of(two), ERR_INVALID_RECORD, 2);
     expect_with_every_codec(two, records_of(three), ERR_INVALID_RECORD, -1);
 }
 
-static void a_compacted_topic_needs_keys(void **state)
+static void a_compacted_topic_needs_keys(void **)
 {
-    (void)state;
     rules.needs_keys = true;
     expect_records("kkk", NULL, ERR_NONE, -1);
     expect_records("k--", NULL, ERR_INVALID_RECORD, 1);
 }
 
-static void timestamps_must_be_within_the_topics_limits_or_absent(void **state)
+static void timestamps_must_be_within_the_topics_limits_or_absent(void **)
 {
-    (void)state;
     expect_records("kkk", (int64_t[]){NOW_MS, 0, INT64_MAX}, ERR_NONE, -1);
     rules.timestamp_before_max_ms = 10;
     rules.timestamp_after_max_ms = 20;
@@ -269,9 +256,8 @@ static void timestamps_must_be_within_the_topics_limits_or_absent(void **state)
     expect_records("-k-", (int64_t[]){NOW_MS, 0, NOW_MS}, ERR_INVALID_TIMESTAMP, 1);
 }
 
-static void a_wrong_maximum_timestamp_or_type_is_put_right(void **state)
+static void a_wrong_maximum_timestamp_or_type_is_put_right(void **)
 {
-    (void)state;
     g_autofree uint8_t *batch = batch_of("kkk", (int64_t[]){50, 70, 60});
     g_autofree uint8_t *right = g_memdup2(batch, batch_size(batch));
     store_be64(batch + BATCH_MAX_TIMESTAMP, 9999);
@@ -281,9 +267,8 @@ static void a_wrong_maximum_timestamp_or_type_is_put_right(void **state)
     assert_memory_equal(batch, right, batch_size(right));
 }
 
-static void log_append_time_is_stamped_by_the_broker_alone(void **state)
+static void log_append_time_is_stamped_by_the_broker_alone(void **)
 {
-    (void)state;
     g_autofree uint8_t *batch = batch_of("kk", (int64_t[]){50, 70});
     rules.log_append_time = true;
     rules.timestamp_before_max_ms = 0;
@@ -299,11 +284,10 @@ static void log_append_time_is_stamped_by_the_broker_alone(void **state)
     assert_int_equal(check(batch), ERR_INVALID_TIMESTAMP);
 }
 
-static void a_record_may_straddle_chunks_at_any_byte(void **state)
+static void a_record_may_straddle_chunks_at_any_byte(void **)
 {
-    (void)state;
     for (uint32_t gap = 0; gap < 40; gap++) {
-        struct batch_builder builder = {0};
+        struct batch_builder builder = {};
         batch_builder_add(
             &builder, &(struct batch_record){1, NULL, 0, zeros, DECOMPRESSOR_CHUNK_BYTES - gap});
         batch_builder_add(&builder, &(struct batch_record){NOW_MS, "key", 3, zeros, 300 * KIB});
@@ -312,10 +296,9 @@ static void a_record_may_straddle_chunks_at_any_byte(void **state)
     }
 }
 
-static void a_bomb_is_too_large_and_uses_up_no_more_than_is_left(void **state)
+static void a_bomb_is_too_large_and_uses_up_no_more_than_is_left(void **)
 {
-    (void)state;
-    struct batch_builder builder = {0};
+    struct batch_builder builder = {};
     batch_builder_add(&builder, &(struct batch_record){NOW_MS, NULL, 0, zeros, sizeof zeros});
     g_autofree uint8_t *plain = batch_builder_finish(&builder, NULL);
     for (enum packing packing = PACKING_GZIP; packing < PACKING_COUNT; packing++) {
@@ -327,9 +310,8 @@ static void a_bomb_is_too_large_and_uses_up_no_more_than_is_left(void **state)
     }
 }
 
-static void the_first_record_at_or_after_a_time_is_found(void **state)
+static void the_first_record_at_or_after_a_time_is_found(void **)
 {
-    (void)state;
     g_autofree uint8_t *plain = batch_of("kkkk", (int64_t[]){20, 10, 40, 30});
     store_be64(plain + BATCH_BASE_OFFSET, 100);
     const struct {
@@ -355,9 +337,8 @@ static void mutate(GRand *random, uint8_t *bytes, size_t length)
         bytes[g_rand_int_range(random, 0, length)] = g_rand_int(random);
 }
 
-static void mutated_records_get_the_same_verdict_with_every_codec(void **state)
+static void mutated_records_get_the_same_verdict_with_every_codec(void **)
 {
-    (void)state;
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     int refused = 0;
     for (int round = 0; round < 500; round++) {
@@ -371,9 +352,8 @@ static void mutated_records_get_the_same_verdict_with_every_codec(void **state)
     assert_in_range(refused, 20, 480);
 }
 
-static void a_mutated_batch_is_refused_or_can_be_read(void **state)
+static void a_mutated_batch_is_refused_or_can_be_read(void **)
 {
-    (void)state;
     g_autoptr(GRand) random = g_rand_new_with_seed(2);
     g_autofree uint8_t *plain = batch_of("k-k-", (int64_t[]){NOW_MS, 5, NOW_MS + 1000, 7});
     for (enum packing packing = 0; packing < PACKING_COUNT; packing++) {

@@ -109,7 +109,7 @@ static void free_node(void *pointer)
 
 static struct stat status_of(const char *path)
 {
-    struct stat status = {0};
+    struct stat status = {};
     stat(path, &status);
     return status;
 }
@@ -335,7 +335,7 @@ void sim_disk_note_name(const char *from, const char *to)
 {
     if (!sim_disk_is_in_use())
         return;
-    struct move move = {0};
+    struct move move = {};
     struct sim_disk *disk = from ? find_entry(from, &move.from) : NULL;
     if (to && (disk || !from))
         disk = find_entry(to, &move.to);

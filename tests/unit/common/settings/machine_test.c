@@ -26,9 +26,8 @@ static void assert_problem(const char *override, const char *cause)
     assert_contains(report.problems.lines[0], cause);
 }
 
-static void the_tightest_limit_of_a_version_2_cgroup_and_its_ancestors_holds(void **state)
+static void the_tightest_limit_of_a_version_2_cgroup_and_its_ancestors_holds(void **)
 {
-    (void)state;
     struct machine bare = machine_read(".");
     assert_int_equal(bare.cpu_count, CPU_COUNT(&bare.cpus));
     sandbox_write("proc/self/cgroup", "0::/a/b\n");
@@ -44,9 +43,8 @@ static void the_tightest_limit_of_a_version_2_cgroup_and_its_ancestors_holds(voi
     assert_int_equal(machine_read(".").memory_bytes, 2000000);
 }
 
-static void a_container_on_version_1_finds_its_limits_at_the_top(void **state)
+static void a_container_on_version_1_finds_its_limits_at_the_top(void **)
 {
-    (void)state;
     sandbox_write("proc/self/cgroup", "4:memory:/docker/1f\n2:cpu,cpuacct:/docker/1f\n");
     sandbox_write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "100000\n");
     sandbox_write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
@@ -55,9 +53,8 @@ static void a_container_on_version_1_finds_its_limits_at_the_top(void **state)
     assert_int_equal(machine_read(".").memory_bytes, 5000000);
 }
 
-static void workers_default_to_one_less_than_the_usable_cpus(void **state)
+static void workers_default_to_one_less_than_the_usable_cpus(void **)
 {
-    (void)state;
     resolve(NULL, 5, 4, GIB);
     assert_int_equal(settings.worker_count, 3);
     assert_memory_equal(settings.worker_cpus, ((int[]){3, 4, 5}), 3 * sizeof(int));
@@ -73,18 +70,16 @@ static void workers_default_to_one_less_than_the_usable_cpus(void **state)
     assert_true(CPU_ISSET(2, &settings.other_cpus));
 }
 
-static void a_cpu_list_has_ranges_and_repeats(void **state)
+static void a_cpu_list_has_ranges_and_repeats(void **)
 {
-    (void)state;
     resolve("worker.cores=2 - 4, 7,7", 7, 6, GIB);
     assert_int_equal(settings.worker_count, 5);
     assert_memory_equal(settings.worker_cpus, ((int[]){2, 3, 4, 7, 7}), 5 * sizeof(int));
     assert_int_equal(CPU_COUNT(&settings.other_cpus), 2);
 }
 
-static void a_wrong_cpu_list_is_explained(void **state)
+static void a_wrong_cpu_list_is_explained(void **)
 {
-    (void)state;
     assert_problem("worker.cores=1-3", "may not use CPU 1; choose from 2-99");
     assert_problem("worker.cores=2000000000", "may not use CPU 2000000000");
     assert_problem("worker.cores=2-66", "at most 64 workers");
@@ -94,9 +89,8 @@ static void a_wrong_cpu_list_is_explained(void **state)
         assert_problem(malformed[i], "such as 2-5,7");
 }
 
-static void the_budget_is_a_quarter_of_memory_but_fits_two_requests(void **state)
+static void the_budget_is_a_quarter_of_memory_but_fits_two_requests(void **)
 {
-    (void)state;
     resolve(NULL, 2, 1, GIB);
     assert_int_equal(settings.memory_limit_bytes, 256 * MIB);
     assert_int_equal(report.notes.count, 0);

@@ -6,7 +6,7 @@
 static void assert_reads(const char *text, const char *expected)
 {
     sandbox_write("file", text);
-    struct arena arena = {0};
+    struct arena arena = {};
     struct properties properties;
     struct property property;
     struct error error;
@@ -24,7 +24,7 @@ static void assert_reads(const char *text, const char *expected)
 
 static void assert_unreadable(const char *path, const char *cause)
 {
-    struct arena arena = {0};
+    struct arena arena = {};
     struct properties properties;
     struct error error;
     assert_int_equal(properties_open(&properties, path, &arena, &error), -1);
@@ -32,44 +32,38 @@ static void assert_unreadable(const char *path, const char *cause)
     arena_release(&arena);
 }
 
-static void an_equals_sign_a_colon_or_a_blank_ends_the_key(void **state)
+static void an_equals_sign_a_colon_or_a_blank_ends_the_key(void **)
 {
-    (void)state;
     assert_reads("a=1\n  b : 2\nc\t3\nd\ne = =5 \nf=x://y:1#z",
                  "1:a=1|2:b=2|3:c=3|4:d=|5:e==5 |6:f=x://y:1#z|");
 }
 
-static void every_line_ending_counts_as_one_line(void **state)
+static void every_line_ending_counts_as_one_line(void **)
 {
-    (void)state;
     assert_reads("\xef\xbb\xbf# c\r\n\r\na=1\rb=2\n\n! c\r\nc=3\r\n", "3:a=1|4:b=2|7:c=3|");
     assert_reads("", "");
 }
 
-static void an_odd_backslash_continues_a_value_but_not_a_comment(void **state)
+static void an_odd_backslash_continues_a_value_but_not_a_comment(void **)
 {
-    (void)state;
     assert_reads("a=1,\\\r\n   2,\\\n#3\nb=4\\\\\n#c\\\nd=5\\\n\ne=6\\",
                  "1:a=1,2,#3|4:b=4\\|6:d=5|8:e=6|");
     assert_reads("\\\n\\\na=1", "3:a=1|");
 }
 
-static void escapes_are_decoded_and_utf8_is_kept(void **state)
+static void escapes_are_decoded_and_utf8_is_kept(void **)
 {
-    (void)state;
     assert_reads("a\\=b\\ c=\\t\\:\\q\\u0041\\u00e9\\uD83D\\uDE00é", "1:a=b c=\t:qAé😀é|");
 }
 
-static void a_malformed_escape_spoils_only_its_own_line(void **state)
+static void a_malformed_escape_spoils_only_its_own_line(void **)
 {
-    (void)state;
     assert_reads("a=C:\\users\nb=\\u00\nc=\\u0000\nd=\\uD83D\ne=\\uD83D\\u\nf=1",
                  "1:!|2:!|3:!|4:!|5:!|6:f=1|");
 }
 
-static void a_file_that_cannot_be_read_has_its_cause_named(void **state)
+static void a_file_that_cannot_be_read_has_its_cause_named(void **)
 {
-    (void)state;
     assert_unreadable("missing", "No such file");
     assert_unreadable(".", "Is a directory");
     static const char wide[] = "\xff\xfe"

@@ -2,9 +2,8 @@
 #include "common/settings/settings.h"
 #include "tests/unit/sandbox.h"
 
-static void the_reference_page_is_current(void **state)
+static void the_reference_page_is_current(void **)
 {
-    (void)state;
     g_autofree char *written = NULL;
     size_t length;
     FILE *page = open_memstream(&written, &length);

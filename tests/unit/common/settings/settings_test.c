@@ -51,9 +51,8 @@ static void assert_listener(int index, const char *expected)
     assert_string_equal(found, expected);
 }
 
-static void the_defaults_are_a_broker_on_loopback(void **state)
+static void the_defaults_are_a_broker_on_loopback(void **)
 {
-    (void)state;
     assert_loads("");
     assert_int_equal(settings->listener_count, 1);
     assert_listener(0, "PLAINTEXT 127.0.0.1 9092 as 127.0.0.1 9092");
@@ -66,9 +65,8 @@ static void the_defaults_are_a_broker_on_loopback(void **state)
     assert_null(settings->rack);
 }
 
-static void each_value_reaches_its_field(void **state)
+static void each_value_reaches_its_field(void **)
 {
-    (void)state;
     assert_loads("broker.id=7\nbroker.rack=r1 \nlog.dir=/a b\nsocket.listen.backlog.size=+8\n"
                  "max.connections=09\nconnections.max.idle.ms=10\nsocket.request.max.bytes=11\n"
                  "fetch.max.bytes=1200\nauto.create.topics.enable=FALSE\nnum.partitions=13\n"
@@ -96,9 +94,8 @@ static void each_value_reaches_its_field(void **state)
     assert_int_equal(settings->node_id, 1);
 }
 
-static void the_last_value_wins_and_a_repeat_in_the_file_is_noted(void **state)
+static void the_last_value_wins_and_a_repeat_in_the_file_is_noted(void **)
 {
-    (void)state;
     load("num.partitions=x\nnum.partitions=3\nnode.id=4\n", "node.id = 5");
     assert_int_equal(settings->default_partitions, 3);
     assert_int_equal(settings->node_id, 5);
@@ -106,9 +103,8 @@ static void the_last_value_wins_and_a_repeat_in_the_file_is_noted(void **state)
     assert_int_equal(notes_with("node.id"), 0);
 }
 
-static void every_problem_is_listed_with_its_place(void **state)
+static void every_problem_is_listed_with_its_place(void **)
 {
-    (void)state;
     load("#\nlog.retention.hour=1\nnum.partitions=0\nlisteners=9092\n", "node.id");
     assert_int_equal(report.problems.count, 4);
     assert_string_equal(report.problems.lines[0],
@@ -121,9 +117,8 @@ static void every_problem_is_listed_with_its_place(void **state)
     assert_contains(report.problems.lines[3], "f:4: listeners: expected NAME://host:port");
 }
 
-static void some_other_kind_of_file_gets_a_bounded_list(void **state)
+static void some_other_kind_of_file_gets_a_bounded_list(void **)
 {
-    (void)state;
     g_autoptr(GString) text = g_string_new("");
     for (int i = 0; i < 1000; i++)
         g_string_append_printf(text, "k%d\n", i);
@@ -132,9 +127,8 @@ static void some_other_kind_of_file_gets_a_bounded_list(void **state)
     assert_contains(report.problems.lines[200], "too many problems");
 }
 
-static void a_wrong_value_is_never_guessed_at(void **state)
+static void a_wrong_value_is_never_guessed_at(void **)
 {
-    (void)state;
     assert_problem("retention.ms=1", "did you mean \"log.retention.ms\"?");
     assert_problem("port=9092", "Kafka 4 does not have it either");
     assert_problem("log.message.format.version=2.8", "Kafka 4 does not have it either");
@@ -156,9 +150,8 @@ static void a_wrong_value_is_never_guessed_at(void **state)
                    "must not exceed");
 }
 
-static void security_and_durability_settings_are_refused_by_name(void **state)
+static void security_and_durability_settings_are_refused_by_name(void **)
 {
-    (void)state;
     static const char *const lines[] = {"ssl.client.auth=required",
                                         "sasl.enabled.mechanisms=PLAIN",
                                         "authorizer.class.name=a.B",
@@ -186,11 +179,10 @@ static void security_and_durability_settings_are_refused_by_name(void **state)
                  "ssl.enabled.protocols=TLSv1.2, TLSv1.3\nlistener.name.a.num.network.threads=2");
 }
 
-static void every_default_in_the_table_is_accepted_when_written_out(void **state)
+static void every_default_in_the_table_is_accepted_when_written_out(void **)
 {
-    (void)state;
     g_autoptr(GString) text = g_string_new("");
-    for (struct table_row row = {0}; table_next(&row);) {
+    for (struct table_row row = {}; table_next(&row);) {
         const struct setting *setting = row.setting;
         if (setting->name)
             g_string_append_printf(text, "%s=%s\n", setting->name,
@@ -200,9 +192,8 @@ static void every_default_in_the_table_is_accepted_when_written_out(void **state
     assert_int_equal(notes_with("replaces"), 0);
 }
 
-static void a_single_kraft_node_of_kafka_starts_with_one_note_a_kind(void **state)
+static void a_single_kraft_node_of_kafka_starts_with_one_note_a_kind(void **)
 {
-    (void)state;
     assert_loads("process.roles=broker,controller\nnode.id=1\n"
                  "controller.quorum.voters=1@localhost:9093\n"
                  "controller.quorum.bootstrap.servers=localhost:9093\n"
@@ -220,9 +211,8 @@ static void a_single_kraft_node_of_kafka_starts_with_one_note_a_kind(void **stat
     assert_int_equal(notes_with("CONTROLLER is KRaft's, and is not bound"), 1);
 }
 
-static void settings_that_describe_several_nodes_stop_the_start(void **state)
+static void settings_that_describe_several_nodes_stop_the_start(void **)
 {
-    (void)state;
     assert_problem("process.roles=broker", "one node");
     assert_problem("process.roles=controller", "one node");
     assert_problem("controller.quorum.voters=1@a:1,2@b:1", "one node");
@@ -230,9 +220,8 @@ static void settings_that_describe_several_nodes_stop_the_start(void **state)
     assert_problem("controller.quorum.bootstrap.servers=a:1,b:1", "one node");
 }
 
-static void each_listener_is_matched_to_what_it_advertises(void **state)
+static void each_listener_is_matched_to_what_it_advertises(void **)
 {
-    (void)state;
     assert_loads("listeners=in://[::1]:0, OUT://0.0.0.0:9093, ANY://[::]:0\n"
                  "listener.security.protocol.map=IN:plaintext, out : PLAINTEXT, ANY:PLAINTEXT\n"
                  "advertised.listeners=OUT://broker.example:19093");
@@ -244,9 +233,8 @@ static void each_listener_is_matched_to_what_it_advertises(void **state)
     assert_int_equal(notes_with("only clients on this machine"), 1);
 }
 
-static void a_listener_that_cannot_work_is_explained(void **state)
+static void a_listener_that_cannot_work_is_explained(void **)
 {
-    (void)state;
     assert_problem("listeners=SSL://:9093", "SSL uses SSL, which is refused");
     assert_problem("listener.security.protocol.map=PLAINTEXT:SASL_SSL", "refused");
     assert_problem("listeners=A://:1", "add A:PLAINTEXT");
@@ -265,9 +253,8 @@ static void a_listener_that_cannot_work_is_explained(void **state)
     assert_problem("advertised.listeners=B://b:1", "no listener named B");
 }
 
-static void the_dpdk_settings_are_checked_against_each_other(void **state)
+static void the_dpdk_settings_are_checked_against_each_other(void **)
 {
-    (void)state;
     assert_loads(ON_PORT "dpdk.gateway=10.0.0.1\ndpdk.mtu=9000");
     assert_string_equal(settings->dpdk.device, "net_af_packet0,iface=v0");
     assert_int_equal(ntohl(settings->dpdk.address.s_addr), 0x0a000002);
@@ -286,9 +273,8 @@ static void the_dpdk_settings_are_checked_against_each_other(void **state)
     assert_problem("dpdk.mtu=9000", "set dpdk.device too");
 }
 
-static void the_cleaner_and_the_folders_get_their_fields(void **state)
+static void the_cleaner_and_the_folders_get_their_fields(void **)
 {
-    (void)state;
     assert_loads("log.dirs=/a, /b,/a\nlog.cleaner.threads=3\nlog.cleaner.backoff.ms=" LONGEST);
     assert_int_equal(settings->data_folder_count, 2);
     assert_string_equal(settings->data_folders[1], "/b");
@@ -299,9 +285,8 @@ static void the_cleaner_and_the_folders_get_their_fields(void **state)
     assert_problem("log.cleaner.io.max.bytes.per.second=0", "from 1");
 }
 
-static void the_settings_of_groups_are_checked_against_each_other(void **state)
+static void the_settings_of_groups_are_checked_against_each_other(void **)
 {
-    (void)state;
     assert_loads("group.coordinator.rebalance.protocols=classic\noffsets.retention.minutes=2\n"
                  "group.consumer.assignors=range\ngroup.consumer.migration.policy=UPGRADE");
     const struct consumer_group_settings *groups = &settings->consumer_groups;

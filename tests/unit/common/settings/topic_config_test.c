@@ -28,9 +28,8 @@ static void assert_invalid(const char *name, const char *value, const char *caus
     assert_contains(error.text, cause);
 }
 
-static void a_topic_has_the_defaults_of_kafka_but_waits_for_the_disk(void **state)
+static void a_topic_has_the_defaults_of_kafka_but_waits_for_the_disk(void **)
 {
-    (void)state;
     load("");
     assert_int_equal(topic_config_make(&config, settings, NULL, 0, &error), 0);
     assert_int_equal(config.segment_bytes, GIB);
@@ -41,9 +40,8 @@ static void a_topic_has_the_defaults_of_kafka_but_waits_for_the_disk(void **stat
     assert_true(config.durable && !config.compact && !config.log_append_time);
 }
 
-static void the_finest_synonym_that_is_set_wins(void **state)
+static void the_finest_synonym_that_is_set_wins(void **)
 {
-    (void)state;
     load("log.roll.ms=5 log.roll.hours=1 log.roll.jitter.hours=2 "
          "log.message.timestamp.type=logappendtime");
     assert_int_equal(topic_config_make(&config, settings, NULL, 0, &error), 0);
@@ -52,9 +50,8 @@ static void the_finest_synonym_that_is_set_wins(void **state)
     assert_true(config.log_append_time);
 }
 
-static void a_topic_overrides_the_broker(void **state)
+static void a_topic_overrides_the_broker(void **)
 {
-    (void)state;
     load("log.segment.bytes=2000000 message.max.bytes=77");
     assert_int_equal(
         topic_config_make(&config, settings,
@@ -70,9 +67,8 @@ static void a_topic_overrides_the_broker(void **state)
     assert_true(!config.durable && config.compact);
 }
 
-static void an_invalid_override_names_its_key_and_the_cause(void **state)
+static void an_invalid_override_names_its_key_and_the_cause(void **)
 {
-    (void)state;
     load("log.cleaner.max.compaction.lag.ms=10");
     assert_invalid("segment.byte", "1", "did you mean \"segment.bytes\"?");
     assert_invalid("log.roll.ms", "1", "did you mean \"segment.ms\"?");
@@ -90,11 +86,10 @@ static void an_invalid_override_names_its_key_and_the_cause(void **state)
     assert_invalid("remote.storage.enable", "true", "refused");
 }
 
-static void the_list_gives_every_key_its_value_and_source(void **state)
+static void the_list_gives_every_key_its_value_and_source(void **)
 {
-    (void)state;
     load("log.retention.hours=1 log.retention.minutes=-5");
-    struct arena arena = {0};
+    struct arena arena = {};
     int count;
     struct setting_description *list =
         descriptions_of_topic(settings, OVERRIDES({"preallocate", "TRUE"}), &arena, &count);
@@ -109,10 +104,9 @@ static void the_list_gives_every_key_its_value_and_source(void **state)
     arena_release(&arena);
 }
 
-static void overrides_without_effect_get_a_note(void **state)
+static void overrides_without_effect_get_a_note(void **)
 {
-    (void)state;
-    struct arena arena = {0};
+    struct arena arena = {};
     assert_null(topic_config_note(OVERRIDES({"segment.ms", "1"}), &arena));
     assert_string_equal(
         topic_config_note(

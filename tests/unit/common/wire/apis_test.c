@@ -145,9 +145,8 @@ static void check_round_trip(struct sample *sample)
     assert_decodes_to_its_values(sample, sample->frame);
 }
 
-static void decoding_returns_what_was_encoded(void **state)
+static void decoding_returns_what_was_encoded(void **)
 {
-    (void)state;
     check_all(check_round_trip);
 }
 
@@ -162,9 +161,8 @@ static void check_absent_fields(struct sample *sample)
     assert_true(g_bytes_equal(frame, sample->frame));
 }
 
-static void fields_that_a_version_lacks_are_not_sent(void **state)
+static void fields_that_a_version_lacks_are_not_sent(void **)
 {
-    (void)state;
     check_all(check_absent_fields);
 }
 
@@ -174,15 +172,14 @@ static void check_truncations(struct sample *sample)
     const void *bytes = g_bytes_get_data(sample->frame, &size);
     for (size_t length = 1; length < size; length++) {
         g_autoptr(GBytes) cut = g_bytes_new(bytes, length);
-        struct error error = {0};
+        struct error error = {};
         assert_null(decode(sample, cut, &error));
         assert_true(strstr(error.text, "frame"));
     }
 }
 
-static void every_truncation_is_refused(void **state)
+static void every_truncation_is_refused(void **)
 {
-    (void)state;
     check_all(check_truncations);
 }
 
@@ -194,9 +191,8 @@ static void check_trailing_bytes(struct sample *sample)
     assert_decodes_to_its_values(sample, longer);
 }
 
-static void bytes_after_the_body_are_ignored(void **state)
+static void bytes_after_the_body_are_ignored(void **)
 {
-    (void)state;
     check_all(check_trailing_bytes);
 }
 
@@ -210,7 +206,7 @@ static void check_damage(struct sample *sample)
         uint8_t *bytes = g_memdup2(intact, size);
         fill_bytes(sample, bytes + g_rand_int_range(sample->random, first, (int)size), 1);
         g_autoptr(GBytes) damaged = g_bytes_new_take(bytes, size);
-        struct error error = {0};
+        struct error error = {};
         void *body = decode(sample, damaged, &error);
         if (body) {
             g_autoptr(GBytes) again =
@@ -222,15 +218,13 @@ static void check_damage(struct sample *sample)
     }
 }
 
-static void a_damaged_frame_is_explained_or_decodes_to_a_sound_message(void **state)
+static void a_damaged_frame_is_explained_or_decodes_to_a_sound_message(void **)
 {
-    (void)state;
     check_all(check_damage);
 }
 
-static void every_declared_api_is_found_by_its_key(void **state)
+static void every_declared_api_is_found_by_its_key(void **)
 {
-    (void)state;
     for (const struct reflected_message *message = reflection_messages(); message->api; message++) {
         const struct wire_api *api = message->api;
         assert_ptr_equal(wire_api_find(api->key), api);

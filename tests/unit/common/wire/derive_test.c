@@ -23,7 +23,7 @@ WIRE_STRUCT(panel, PANEL)
 
 static void assert_written(const struct panel *panel, bool flexible, GBytes *expected)
 {
-    struct output output = {0};
+    struct output output = {};
     struct wire_writer writer = {.output = &output, .flexible = flexible};
     wire_write_panel(writer, panel, WIRE_PLAIN);
     g_autoptr(GBytes) actual = frames_from_output(&output);
@@ -38,36 +38,33 @@ static void assert_bytes(const struct panel *panel, bool flexible, const char *h
     g_autoptr(GBytes) expected = frames_from_hex(hex);
     assert_written(panel, flexible, expected);
 
-    struct arena arena = {0};
+    struct arena arena = {};
     struct wire_reader reader;
     wire_reader_init(&reader, g_bytes_get_data(expected, NULL), g_bytes_get_size(expected), &arena);
     reader.flexible = flexible;
-    struct panel read = {0};
+    struct panel read = {};
     assert_true(wire_read_panel(&reader, &read, WIRE_PLAIN));
     assert_written(&read, flexible, expected);
     arena_release(&arena);
 }
 
-static void a_pointer_goes_behind_a_byte_that_says_whether_it_is_null(void **state)
+static void a_pointer_goes_behind_a_byte_that_says_whether_it_is_null(void **)
 {
-    (void)state;
     struct panel panel = panel_defaults();
     panel.present = &(struct gauge){.port = 65000, .level = 1.5, .blob = {"\xaa", 1}};
     assert_bytes(&panel, false, "01 fde8 3ff8000000000000 00000001aa ff");
     assert_bytes(&panel, true, "01 fde8 3ff8000000000000 02aa 00 ff 00");
 }
 
-static void the_size_of_a_tag_includes_the_tags_inside_it(void **state)
+static void the_size_of_a_tag_includes_the_tags_inside_it(void **)
 {
-    (void)state;
     struct panel panel = panel_defaults();
     panel.spare = (struct gauge_array){&(struct gauge){.note = 7}, 1};
     assert_bytes(&panel, true, "ff ff 01 01 11 02 0000 0000000000000000 01 01 c801 01 07");
 }
 
-static void empty_is_sent_where_the_default_is_null(void **state)
+static void empty_is_sent_where_the_default_is_null(void **)
 {
-    (void)state;
     struct panel panel = panel_defaults();
     assert_int_equal(panel.marks.count, -1);
     panel.marks.count = 0;

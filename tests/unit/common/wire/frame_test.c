@@ -16,9 +16,8 @@ static struct error error;
 static struct wire_header header;
 static GBytes *frame;
 
-static int tear_down(void **state)
+static int tear_down(void **)
 {
-    (void)state;
     arena_release(&arena);
     g_bytes_unref(frame);
     return 0;
@@ -72,9 +71,8 @@ static GBytes *padded(const char *hex, size_t count, uint8_t byte)
     return g_byte_array_free_to_bytes(bytes);
 }
 
-static void a_flexible_produce_request_is_decoded_in_place(void **state)
+static void a_flexible_produce_request_is_decoded_in_place(void **)
 {
-    (void)state;
     struct produce_request request;
     assert_request("0000 0009 00000007 0002 6d65 00"
                    "00 ffff 000005dc 02 0274 02 00000003 04aabbcc 00 00 00",
@@ -98,9 +96,8 @@ static void a_flexible_produce_request_is_decoded_in_place(void **state)
     assert_null(partition->records.owner);
 }
 
-static void produce_0_to_2_have_their_old_layouts(void **state)
+static void produce_0_to_2_have_their_old_layouts(void **)
 {
-    (void)state;
     static const char *const endings[] = {"", "00000009", "ffffffffffffffff 00000009"};
     struct produce_response_partition partition = produce_response_partition_defaults();
     partition.index = 3;
@@ -126,9 +123,8 @@ static void produce_0_to_2_have_their_old_layouts(void **state)
     }
 }
 
-static void a_too_new_api_versions_is_answered_in_the_layout_of_version_0(void **state)
+static void a_too_new_api_versions_is_answered_in_the_layout_of_version_0(void **)
 {
-    (void)state;
     struct api_versions_request request;
     assert_request("0012 0063 00000007 ffff 00 ffffff", &request);
     assert_true(header.unsupported_version);
@@ -144,9 +140,8 @@ static void a_too_new_api_versions_is_answered_in_the_layout_of_version_0(void *
     assert_int_equal(response.api_keys.items[0].max_version, 5);
 }
 
-static void only_tags_away_from_their_default_are_sent(void **state)
+static void only_tags_away_from_their_default_are_sent(void **)
 {
-    (void)state;
     header = (struct wire_header){.api = &wire_api_versions, .version = 3, .correlation_id = 7};
     struct api_versions_response response = api_versions_response_defaults();
     assert_response_bytes(&response, "00000007 0000 01 00000000 00");
@@ -155,9 +150,8 @@ static void only_tags_away_from_their_default_are_sent(void **state)
     assert_response_bytes(&response, "00000007 0000 01 00000000 02 01080000000000000000 030101");
 }
 
-static void unknown_tags_are_skipped_in_header_and_body(void **state)
+static void unknown_tags_are_skipped_in_header_and_body(void **)
 {
-    (void)state;
     struct api_versions_request request;
     assert_request("0012 0003 00000007 ffff 02 0501aa ac0200  0261 0262 01 0902bbcc", &request);
     assert_false(header.unsupported_version);
@@ -165,9 +159,8 @@ static void unknown_tags_are_skipped_in_header_and_body(void **state)
     assert_text(request.client_software_version, "b");
 }
 
-static void a_bad_header_is_explained(void **state)
+static void a_bad_header_is_explained(void **)
 {
-    (void)state;
     assert_refused("0003 0000 0000", "a frame of 6 bytes is too short for a request header");
     assert_refused("7000 0000 00000007 ffff",
                    "API key 28672 is not supported; ApiVersions lists those that are");
@@ -178,9 +171,8 @@ static void a_bad_header_is_explained(void **state)
         "malformed Metadata v1 request header: client_id runs past the end of the frame");
 }
 
-static void a_bad_body_is_explained_by_the_path_of_its_field(void **state)
+static void a_bad_body_is_explained_by_the_path_of_its_field(void **)
 {
-    (void)state;
     assert_refused("0003 0001 00000007 ffff 00000002 000161 ffff",
                    "malformed Metadata v1 request: topics[1].name may not be null");
     assert_refused("0003 0009 00000007 ffff 00 8080808080 01",
@@ -193,18 +185,16 @@ static void a_bad_body_is_explained_by_the_path_of_its_field(void **state)
                    "malformed Fetch v12 request: replica_state is not in this version");
 }
 
-static void a_response_to_another_request_is_refused(void **state)
+static void a_response_to_another_request_is_refused(void **)
 {
-    (void)state;
     header = (struct wire_header){.api = &wire_api_versions, .correlation_id = 7};
     struct api_versions_response response;
     assert_int_equal(decode_bytes(frames_from_hex("00000008 0000 00000000"), false, &response), -1);
     assert_string_equal(error.text, "the response to ApiVersions request 7 has correlation id 8");
 }
 
-static void a_count_beyond_the_frame_allocates_nothing(void **state)
+static void a_count_beyond_the_frame_allocates_nothing(void **)
 {
-    (void)state;
     assert_refused("0003 0001 00000007 ffff 7fffffff 0000",
                    "malformed Metadata v1 request: topics counts more elements than the frame has "
                    "bytes left");
@@ -214,9 +204,8 @@ static void a_count_beyond_the_frame_allocates_nothing(void **state)
                    "the frame has bytes left");
 }
 
-static void items_and_tags_share_the_limit_on_elements(void **state)
+static void items_and_tags_share_the_limit_on_elements(void **)
 {
-    (void)state;
     struct find_coordinator_request request;
     /* A million empty keys, then no tagged field; then the same with one. */
     const char *start = "000a 0004 00000007 ffff 00 00 c1843d";
@@ -234,9 +223,8 @@ static void items_and_tags_share_the_limit_on_elements(void **state)
     assert_int_equal(arena.heap_bytes, 0);
 }
 
-static void a_flexible_string_has_the_same_limit_as_any_other(void **state)
+static void a_flexible_string_has_the_same_limit_as_any_other(void **)
 {
-    (void)state;
     struct find_coordinator_request request;
     GBytes *longest = padded("000a 0003 00000007 ffff 00 808002", 40000, 0);
     assert_int_equal(decode_bytes(longest, true, &request), 0);
@@ -246,9 +234,8 @@ static void a_flexible_string_has_the_same_limit_as_any_other(void **state)
     assert_non_null(strstr(error.text, "key is longer than 32767 bytes"));
 }
 
-static void a_string_too_long_to_send_is_cut_between_characters(void **state)
+static void a_string_too_long_to_send_is_cut_between_characters(void **)
 {
-    (void)state;
     g_autoptr(GString) text = g_string_new("");
     while (text->len < 70000)
         g_string_append(text, "\u20ac");
@@ -268,9 +255,8 @@ static void a_string_too_long_to_send_is_cut_between_characters(void **state)
     assert_int_equal(received.node_endpoints.items[0].port, 9092);
 }
 
-static void null_goes_as_empty_where_it_may_not_be_sent(void **state)
+static void null_goes_as_empty_where_it_may_not_be_sent(void **)
 {
-    (void)state;
     struct fetch_response_partition partition = {.aborted_transactions.count = -1};
     struct fetch_response_topic topics[] = {{.partitions = {&partition, 1}},
                                             {.partitions.count = -1}};
@@ -291,13 +277,12 @@ static bool encode_twice(struct output *output, struct slice records)
     return wire_encode_response(output, &header, &(struct fetch_response){.topics = {&topic, 1}});
 }
 
-static void records_with_an_owner_join_the_output_by_reference(void **state)
+static void records_with_an_owner_join_the_output_by_reference(void **)
 {
-    (void)state;
     static const uint8_t data[100];
     struct shared owner;
     shared_init(&owner, NULL);
-    struct output output = {0};
+    struct output output = {};
     assert_true(encode_twice(&output, (struct slice){&owner, data, sizeof data, 5, 4096}));
 
     int count;
@@ -311,12 +296,11 @@ static void records_with_an_owner_join_the_output_by_reference(void **state)
     assert_int_equal(owner.references, 1);
 }
 
-static void a_frame_too_large_for_its_size_field_is_reported(void **state)
+static void a_frame_too_large_for_its_size_field_is_reported(void **)
 {
-    (void)state;
     struct shared owner;
     shared_init(&owner, NULL);
-    struct output output = {0};
+    struct output output = {};
     assert_false(encode_twice(&output, (struct slice){.owner = &owner, .length = INT32_MAX}));
     int count;
     assert_true((int32_t)load_be32(output_slices(&output, &count)->data) < 0);

@@ -29,7 +29,7 @@ GBytes *frames_from_output(struct output *output)
 
 GBytes *frames_encode(const struct wire_header *header, bool is_request, const void *body)
 {
-    struct output output = {0};
+    struct output output = {};
     require((is_request ? wire_encode_request : wire_encode_response)(&output, header, body));
     g_autoptr(GBytes) whole = frames_from_output(&output);
     output_release(&output);

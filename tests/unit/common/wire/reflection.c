@@ -15,9 +15,9 @@ static void add_message(struct reflected_message message)
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and names. */
-#define SHAPE(type, ...)                                               \
-    __attribute__((unused)) static const struct shape shape_##type = { \
-        .size = sizeof(wire_##type##_t), __VA_ARGS__};
+#define SHAPE(type, ...)                                                                        \
+    [[maybe_unused]] static const struct shape shape_##type = {.size = sizeof(wire_##type##_t), \
+                                                               __VA_ARGS__};
 
 #define SHAPE_AND_ARRAY(type, ...) \
     SHAPE(type, __VA_ARGS__)       \
@@ -35,7 +35,7 @@ static void add_message(struct reflected_message message)
     static const struct shape_field *fields_of_##type(void)                                        \
     {                                                                                              \
         typedef struct type owner;                                                                 \
-        static const struct shape_field fields[] = {FIELDS(SHAPE_FIELD){0}};                       \
+        static const struct shape_field fields[] = {FIELDS(SHAPE_FIELD){}};                        \
         return fields;                                                                             \
     }                                                                                              \
     SHAPE_AND_ARRAY(type, .kind = SHAPE_STRUCT, .fields = fields_of_##type, .reset = reset_##type) \

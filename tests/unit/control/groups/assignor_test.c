@@ -25,7 +25,7 @@ static void invent(struct world *world, int seed, bool is_equal)
 {
     g_autoptr(GRand) noise = g_rand_new_with_seed(seed);
     struct assignor_task *task = &world->task;
-    *world = (struct world){0};
+    *world = (struct world){};
     *task = (struct assignor_task){.starts = world->starts,
                                    .topic_count = g_rand_int_range(noise, 0, MOST_TOPICS + 1),
                                    .subscriptions = world->subscriptions,
@@ -55,7 +55,7 @@ static int32_t run(struct world *world,
                    void (*assignor)(const struct assignor_task *, struct arena *))
 {
     memcpy(world->before, world->owners, sizeof world->owners);
-    struct arena scratch = {0};
+    struct arena scratch = {};
     assignor(&world->task, &scratch);
     arena_release(&scratch);
     int32_t moved = 0;
@@ -103,9 +103,8 @@ static void check_balance(const struct world *world, bool by_topic)
     }
 }
 
-static void uniform_balances_any_subscriptions_and_then_moves_nothing(void **state)
+static void uniform_balances_any_subscriptions_and_then_moves_nothing(void **)
 {
-    (void)state;
     struct world world;
     for (int seed = 0; seed < SEEDS; seed++) {
         invent(&world, seed, false);
@@ -115,9 +114,8 @@ static void uniform_balances_any_subscriptions_and_then_moves_nothing(void **sta
     }
 }
 
-static void uniform_moves_the_fewest_among_equal_subscribers(void **state)
+static void uniform_moves_the_fewest_among_equal_subscribers(void **)
 {
-    (void)state;
     struct world world;
     for (int seed = 0; seed < SEEDS; seed++) {
         invent(&world, seed, true);
@@ -135,9 +133,8 @@ static void uniform_moves_the_fewest_among_equal_subscribers(void **state)
 }
 
 /* What a newcomer gets must move. Little else should, though a chain of subscriptions may ask. */
-static void uniform_moves_little_more_than_a_newcomers_share_among_differing_ones(void **state)
+static void uniform_moves_little_more_than_a_newcomers_share_among_differing_ones(void **)
 {
-    (void)state;
     struct world world;
     int32_t moved = 0, given = 0;
     for (int seed = 0; seed < SEEDS; seed++) {
@@ -151,22 +148,20 @@ static void uniform_moves_little_more_than_a_newcomers_share_among_differing_one
     assert_in_range(moved, 1, given + given / 4);
 }
 
-static void uniform_gives_each_member_a_mix_of_the_topics(void **state)
+static void uniform_gives_each_member_a_mix_of_the_topics(void **)
 {
-    (void)state;
-    int32_t owners[8] = {0};
+    int32_t owners[8] = {};
     struct assignor_subscription both = {(int32_t[]){0, 1}, 2};
     struct assignor_task task = {(int32_t[]){0, 4, 8}, 2, &both, 1, (int32_t[]){0, 0}, 2, owners};
-    struct arena scratch = {0};
+    struct arena scratch = {};
     assignor_uniform(&task, &scratch);
     arena_release(&scratch);
     assert_memory_equal(owners, ((int32_t[]){0, 0, 1, 1, 0, 0, 1, 1}), sizeof owners);
 }
 
 /* Ranges that are even, in order and longest first depend only on the size and the subscribers. */
-static void range_cuts_each_topic_evenly_in_order_with_the_longer_ranges_first(void **state)
+static void range_cuts_each_topic_evenly_in_order_with_the_longer_ranges_first(void **)
 {
-    (void)state;
     struct world world;
     for (int seed = 0; seed < SEEDS; seed++) {
         invent(&world, seed, seed % 2);

@@ -15,9 +15,8 @@ static enum regex_outcome match(const char *pattern, const char *name)
     return consumer_regex_match(regex, name);
 }
 
-static void a_pattern_must_match_the_whole_name(void **state)
+static void a_pattern_must_match_the_whole_name(void **)
 {
-    (void)state;
     static const struct {
         const char *pattern, *hit, *miss;
     } cases[] = {
@@ -39,9 +38,8 @@ static void a_pattern_must_match_the_whole_name(void **state)
     }
 }
 
-static void what_re2_lacks_is_refused_with_a_reason(void **state)
+static void what_re2_lacks_is_refused_with_a_reason(void **)
 {
-    (void)state;
     static const char *const patterns[] = {
         "(",     "a)(b", "[a",      "*",         "a\\",       "(a)\\1", "(?P<n>a)(?P=n)",
         "a\\K",  "a\\Z", "(?=a)",   "(?<=a)b",   "(?>a)",     "(?R)",   "(?x)a",
@@ -57,9 +55,8 @@ static void what_re2_lacks_is_refused_with_a_reason(void **state)
     assert_null(consumer_regex_new((struct wire_string){"a\0b", 3}, &error));
 }
 
-static void endless_backtracking_is_given_up(void **state)
+static void endless_backtracking_is_given_up(void **)
 {
-    (void)state;
     g_autofree char *name = g_strnfill(200, 'a');
     assert_int_equal(match("(a|aa)+\\d", name), REGEX_TOO_COSTLY);
     assert_int_equal(match("(a|aa)+", name), REGEX_MATCH);

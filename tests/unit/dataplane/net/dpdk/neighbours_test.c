@@ -14,9 +14,8 @@ enum { ROUNDS = 20000 };
 
 static const struct rte_ether_addr macs[] = {{{2, 2, 2, 2, 2, 2}}, {{4, 4, 4, 4, 4, 4}}};
 
-static void a_host_that_shares_an_entry_is_not_mistaken_and_is_asked_for(void **state)
+static void a_host_that_shares_an_entry_is_not_mistaken_and_is_asked_for(void **)
 {
-    (void)state;
     struct neighbours *neighbours = neighbours_new();
     struct rte_ether_addr mac;
     neighbours_learn(neighbours, HOST, &macs[0], SECOND_NS);
@@ -35,9 +34,8 @@ static void *keep_changing(void *neighbours)
     return NULL;
 }
 
-static void a_reader_never_sees_half_of_a_change(void **state)
+static void a_reader_never_sees_half_of_a_change(void **)
 {
-    (void)state;
     struct neighbours *neighbours = neighbours_new();
     neighbours_learn(neighbours, HOST, &macs[0], 0);
     pthread_t writer;

@@ -13,9 +13,8 @@ static void fill(void)
         bytes[i] = (i + 1) * 2654435761U >> 24;
 }
 
-static void it_agrees_with_dpdk_at_every_length_and_alignment(void **state)
+static void it_agrees_with_dpdk_at_every_length_and_alignment(void **)
 {
-    (void)state;
     fill();
     for (int start = 0; start < 8; start++)
         for (uint32_t length = 0; length < 1600; length++)
@@ -23,16 +22,14 @@ static void it_agrees_with_dpdk_at_every_length_and_alignment(void **state)
                              rte_raw_cksum(bytes + start, length));
 }
 
-static void the_longest_run_of_ones_loses_no_carry(void **state)
+static void the_longest_run_of_ones_loses_no_carry(void **)
 {
-    (void)state;
     memset(bytes, UINT8_MAX, sizeof bytes);
     assert_int_equal(ones_sum(1, bytes, UINT16_MAX - 1), 1);
 }
 
-static void a_chain_sums_the_same_wherever_it_is_cut(void **state)
+static void a_chain_sums_the_same_wherever_it_is_cut(void **)
 {
-    (void)state;
     enum { LENGTH = 151 };
     fill();
     for (int first = 0; first <= LENGTH; first++) {

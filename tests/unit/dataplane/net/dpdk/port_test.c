@@ -98,15 +98,13 @@ static void download(const char *server_device, const char *client_device)
     assert_int_equal(file.references, 1);
 }
 
-static void workers_share_a_single_queue(void **state)
+static void workers_share_a_single_queue(void **)
 {
-    (void)state;
     download("net_af_packet0,iface=v0,framecnt=512", "net_af_packet1,iface=v1,framecnt=512");
 }
 
-static void frames_reach_their_worker_when_the_driver_hashes_otherwise(void **state)
+static void frames_reach_their_worker_when_the_driver_hashes_otherwise(void **)
 {
-    (void)state;
     download("net_af_packet0,iface=v0,qpairs=2,framecnt=256",
              "net_af_packet1,iface=v1,qpairs=3,framecnt=256");
 }
@@ -119,9 +117,8 @@ static void expect_failure(struct port_options options, const char *cause)
         fail_msg("\"%s\" is not in \"%s\"", cause, error.text);
 }
 
-static void a_failure_to_open_names_its_cause(void **state)
+static void a_failure_to_open_names_its_cause(void **)
 {
-    (void)state;
     const char *const cases[][2] = {
         {"net_af_packet0,iface=v9", "there is no interface \"v9\""},
         {"net_af_packet0", "add \",iface=NAME\""},
@@ -142,9 +139,8 @@ static void a_failure_to_open_names_its_cause(void **state)
     expect_failure(options, "dpdk.gateway 10.0.1.1 is not another host in the subnet");
 }
 
-static int start_eal(void **state)
+static int start_eal(void **)
 {
-    (void)state;
     struct port_options options = options_for("", "10.0.0.1");
     sim_start_eal(2 * port_memory_bytes(&options));
     return 0;
