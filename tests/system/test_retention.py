@@ -9,6 +9,7 @@ from harness.cleaning import PROMPT, SEGMENT_BYTES, start_offset
 from harness.configs import resource_of, set_configs
 from harness.errors import Error
 from harness.kcat import Kcat
+from harness.tracing import traced
 from harness.waiting import wait_until
 
 pytestmark = [pytest.mark.settings(PROMPT), pytest.mark.only("many")]
@@ -83,14 +84,13 @@ def test_a_producer_expires_on_a_quiet_partition(own_broker):
 
 
 @pytest.mark.only("sockets")
-def test_a_checkpoint_that_failed_is_tried_again_without_another_append(own_broker):
+def test_a_checkpoint_that_found_no_room_is_tried_again_without_another_append(own_broker):
     client = own_broker.start({"log.flush.offset.checkpoint.interval.ms": 20})
     partition = client.create_topic()[0]
     folder = own_broker.partition_folder(partition)
-    (folder / "checkpoint.new").mkdir()
-    client.append(partition, batch(b"only"), acks=1)
-    own_broker.wait_for_log("the next checkpoint tries again")
-    (folder / "checkpoint.new").rmdir()
+    with traced(own_broker, "/^pwrite", "error=ENOSPC", path=folder / "checkpoint.new"):
+        client.append(partition, batch(b"only"), acks=1)
+        own_broker.wait_for_log("the next checkpoint tries again")
     wait_until((folder / "checkpoint").exists, "a checkpoint")
 
 
