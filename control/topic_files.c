@@ -70,7 +70,7 @@ static int make_partition(void *context, int item, struct error *error)
     struct making *making = context;
     struct site site = g_array_index(making->sites, struct site, item);
     struct placement *placement = placement_at(making->sites, item);
-    struct log_config config = partition_log_config(&site.topic->config, making->broker->settings);
+    struct log_config config = partition_log_config(site.topic, making->broker->settings);
     const struct folder *folder = making->broker->folders[placement->folder];
     g_autofree char *path = folder_partition_path(folder, site.topic->name, site.index);
     struct log *log = making->recovers ? recover_log(making->broker, site, path, &config, error)

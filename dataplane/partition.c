@@ -250,29 +250,30 @@ void partition_free(struct partition *partition)
     free(partition);
 }
 
-struct log_config partition_log_config(const struct topic_config *topic,
-                                       const struct settings *settings)
+struct log_config partition_log_config(const struct topic *topic, const struct settings *settings)
 {
+    const struct topic_config *given = &topic->config;
     struct log_config config = {
-        .segment_bytes = topic->segment_bytes,
-        .segment_ms = topic->segment_ms,
-        .segment_jitter_ms = topic->segment_jitter_ms,
-        .index_interval_bytes = topic->index_interval_bytes,
-        .max_index_bytes = topic->segment_index_bytes,
-        .preallocate = topic->preallocate,
+        .segment_bytes = given->segment_bytes,
+        .segment_ms = given->segment_ms,
+        .segment_jitter_ms = given->segment_jitter_ms,
+        .index_interval_bytes = given->index_interval_bytes,
+        .max_index_bytes = given->segment_index_bytes,
+        .preallocate = given->preallocate,
+        .urgent = topic->internal, /* or groups could not even read */
         .producer_expiry_ms = settings->producer_expiry_ms,
-        .file_delete_delay_ms = topic->file_delete_delay_ms,
-        .retention = {.enabled = topic->expire,
-                      .ms = topic->retention_ms,
-                      .bytes = topic->retention_bytes},
-        .compaction = {.enabled = topic->compact,
-                       .tombstone_ms = topic->delete_retention_ms,
-                       .min_lag_ms = topic->min_compaction_lag_ms,
-                       .max_lag_ms = topic->max_compaction_lag_ms,
-                       .min_dirty_ratio = topic->min_cleanable_ratio},
+        .file_delete_delay_ms = given->file_delete_delay_ms,
+        .retention = {.enabled = given->expire,
+                      .ms = given->retention_ms,
+                      .bytes = given->retention_bytes},
+        .compaction = {.enabled = given->compact,
+                       .tombstone_ms = given->delete_retention_ms,
+                       .min_lag_ms = given->min_compaction_lag_ms,
+                       .max_lag_ms = given->max_compaction_lag_ms,
+                       .min_dirty_ratio = given->min_cleanable_ratio},
     };
-    static_assert(sizeof config.compaction.codec_levels == sizeof topic->codec_levels, "codecs");
-    memcpy(config.compaction.codec_levels, topic->codec_levels, sizeof topic->codec_levels);
+    static_assert(sizeof config.compaction.codec_levels == sizeof given->codec_levels, "codecs");
+    memcpy(config.compaction.codec_levels, given->codec_levels, sizeof given->codec_levels);
     return config;
 }
 
@@ -293,7 +294,7 @@ static void attach(struct worker_call *call, const struct topic *topic,
                    const struct placement *placement)
 {
     struct partition *partition = placement->partition;
-    struct log_config config = partition_log_config(&topic->config, call->worker->settings);
+    struct log_config config = partition_log_config(topic, call->worker->settings);
     log_reconfigure(partition->log, &config);
     partition->worker = call->worker;
     upkeep_add(partition, &topic->config);

@@ -69,8 +69,7 @@ struct partition *partition_new(struct log *log);
 void partition_free(struct partition *partition);
 
 /* What the logs of a topic follow. Any thread. */
-struct log_config partition_log_config(const struct topic_config *topic,
-                                       const struct settings *settings);
+struct log_config partition_log_config(const struct topic *topic, const struct settings *settings);
 
 /* For an operation's `run`. Appends a checked batch, and keeps the operation until the batch is in
  * the page cache, or on disk if `durable`. */

@@ -117,7 +117,7 @@ void disk_close(int fd)
 
 enum { RESERVE_BYTES = 64 * MIB, RESERVE_DIVISOR = 16 };
 
-int disk_allocate(int fd, uint64_t from, uint64_t to)
+int disk_allocate(int fd, uint64_t from, uint64_t to, bool urgent)
 {
     do
         errno = posix_fallocate(fd, (off_t)from, (off_t)(to - from));
@@ -128,7 +128,7 @@ int disk_allocate(int fd, uint64_t from, uint64_t to)
         return -1;
     uint64_t reserve_bytes =
         least(disk.f_blocks * disk.f_frsize / RESERVE_DIVISOR, (uint64_t)RESERVE_BYTES);
-    errno = disk.f_bavail * disk.f_frsize < reserve_bytes ? ENOSPC : 0;
+    errno = disk.f_bavail * disk.f_frsize < reserve_bytes / (urgent ? 2 : 1) ? ENOSPC : 0;
     return errno ? -1 : 0;
 }
 

@@ -49,9 +49,9 @@ uint64_t disk_capacity(int fd);
 void disk_close(int fd);
 
 /* Reserves the blocks from `from` to `to`, which read as zeros, and grows the file to hold them.
- * Taking the end of the disk, which deletions and starts need for metadata, is ENOSPC too. After a
- * failure the caller truncates the file again. */
-int disk_allocate(int fd, uint64_t from, uint64_t to);
+ * Taking the end of the disk, which deletions and starts need for metadata, is ENOSPC too; what
+ * is urgent may take half of that. After a failure the caller truncates the file again. */
+int disk_allocate(int fd, uint64_t from, uint64_t to, bool urgent);
 
 /* All of `length`; ENODATA when the file ends first. */
 int disk_read(int fd, void *into, size_t length, uint64_t position);

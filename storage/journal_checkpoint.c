@@ -246,7 +246,7 @@ static int64_t add_zeros(const struct journal *journal, int fd, const char *path
     if (wanted <= size)
         return (int64_t)size;
     disk_bypass_cache(fd);
-    if (disk_allocate(fd, size, wanted) == 0 && journal_write_zeros(fd, size, wanted) == 0)
+    if (disk_allocate(fd, size, wanted, false) == 0 && journal_write_zeros(fd, size, wanted) == 0)
         return (int64_t)wanted;
     if (!disk_is_shortage(errno))
         return -1;

@@ -95,6 +95,7 @@ struct log_config {
     uint32_t index_interval_bytes;
     uint32_t max_index_bytes;
     bool preallocate; /* a whole segment at once */
+    bool urgent;      /* it may write on when the disk is full for others */
     int64_t producer_expiry_ms;
     int64_t file_delete_delay_ms;
     struct log_retention retention;

@@ -26,6 +26,7 @@ struct space_job {
     uint32_t allocated_bytes; /* before the job, and then after it */
     uint32_t needed_bytes;    /* by the append that started it */
     uint32_t wanted_bytes;
+    bool urgent;
     bool failed;
     bool met_fault; /* in a write or a flush */
     struct error error;
@@ -41,7 +42,8 @@ static int allocate(struct space_job *job, int fd, const char *path)
 {
     const uint32_t sizes[] = {job->wanted_bytes, job->needed_bytes};
     for (size_t i = 0; i < count_of(sizes) && sizes[i] > job->allocated_bytes; i++) {
-        if (disk_allocate(fd, job->allocated_bytes, sizes[i]) == 0) {
+        bool urgent = job->urgent && sizes[i] == job->needed_bytes;
+        if (disk_allocate(fd, job->allocated_bytes, sizes[i], urgent) == 0) {
             job->allocated_bytes = sizes[i];
             return 0;
         }
@@ -171,6 +173,7 @@ static struct space_job *new_space_job(struct log *log, uint32_t allocated_bytes
     job->log = log;
     job->allocated_bytes = allocated_bytes;
     job->needed_bytes = needed_bytes;
+    job->urgent = log->config.urgent;
     job->wanted_bytes = log->config.preallocate ? log->config.segment_bytes
                                                 : least(wanted_bytes, log->config.segment_bytes);
     log->space.busy = true;

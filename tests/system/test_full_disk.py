@@ -75,13 +75,16 @@ def wait_for_room(client, partition):
     wait_until(lambda: not client.produce(partition, batch(bytes(500_000))).error, "room")
 
 
-def test_producers_leave_room_to_change_topics(own_broker, disk):
+def test_producers_leave_room_for_groups_and_to_change_topics(own_broker, disk):
     client = own_broker.start()
     hog = client.create_topic()[0]
     values = [
         each for size in (900_000, 30_000, 1000) for each in write_until_refused(client, hog, size)
     ]
     other = client.create_topic()[0]
+    group = new_group(client)
+    for offset in range(30):
+        assert commit_offsets(client, group, {hog: offset}, metadata="m" * 4000) == [Error.NONE]
     assert client.read_values(hog) == values
     succeeded(client.call(delete_topics(hog.topic.name)).topic)
     wait_for_room(client, other)
