@@ -139,7 +139,8 @@ def measure(root: Path, subject: str, count: int, figures: dict[str, str]) -> No
     client_core, *_, broker_core = sorted(os.sched_getaffinity(0)) * 2
     connections = count if subject == "connections" else 0
     with tempfile.TemporaryDirectory(dir=root) as folder:
-        overrides = [f"max.connections={connections + 100}"]
+        # The comparison has the cleaner wake often, which would show as idle CPU.
+        overrides = [f"max.connections={connections + 100}", "log.cleaner.backoff.ms=15000"]
         broker = Millrace(BUILD / "millraced", overrides, Path(folder), broker_core)
         allowed = os.sched_getaffinity(0)
         os.sched_setaffinity(0, {client_core})

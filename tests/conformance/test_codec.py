@@ -257,7 +257,7 @@ MISTAKES = {
 def report_on_mistakes(kafkas_answers, tmp_path_factory):
     """What the checks say of a copy of the codec that has all of MISTAKES."""
     copy = tmp_path_factory.mktemp("mistakes")
-    for folder in ("common", "tests/unit/common/wire", "tests/conformance"):
+    for folder in ("common", "scripts", "tests/unit/common/wire", "tests/conformance"):
         shutil.copytree(ROOT / folder, copy / folder)
     shutil.copy(ROOT / "Makefile", copy)
     for name, edits, _ in MISTAKES.values():

@@ -81,9 +81,7 @@ class Link:
         far = f"link set {self.FAR_INTERFACE}"
         self._ip("link set lo up", f"{far} addrgenmode none", f"{far} up", prefix=self.enter)
         # With offloads, veth hands over frames that are oversized and lack their checksums.
-        run(
-            "ethtool", "-K", self.interface, "tx", "off", "rx", "off", "tso", "off", "gso", "off"
-        )
+        run("ethtool", "-K", self.interface, "tx", "off", "rx", "off", "tso", "off", "gso", "off")
 
     def close(self):
         self._holder.communicate()
