@@ -154,8 +154,9 @@ def consume_through_changes(broker, launch, *arguments, stays_joined=True, commi
     with Consumers(broker, launch, commits_often) as consumers:
         topic = consumers.new_topic(6)
         consumers.start("a", topic, *arguments)
-        consumers.start("b", topic, *arguments)
+        # Alone at first: librdkafka rewinds later if a rebalance interrupts its auto.offset.reset.
         consumers.feed()
+        consumers.start("b", topic, *arguments)
         consumers.start("c", topic, *arguments)
         owned, rebalance_count = consumers.feed(), consumers.rebalance_count
         assert [len(each) for each in owned.values()] == [2, 2, 2]
