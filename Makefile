@@ -25,7 +25,10 @@ LIBRARIES := libdpdk glib-2.0 jansson sqlite3 libisal zlib liblz4 snappy libzstd
 CC := $(shell scripts/compiler)
 AR := $(if $(filter gcc,$(CC)),gcc-ar,ar)
 # An initialiser zeroes the whole of a union, as it does in Clang.
-zeroes.gcc := -fzero-init-padding-bits=unions
+code.gcc := -fzero-init-padding-bits=unions
+# Objects hold plain code too, so that each test program need not be optimised all over again.
+code.gcc += -ffat-lto-objects
+test_link.gcc := -fno-lto
 WARNINGS := -Werror -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wstrict-prototypes \
 	-Wmissing-prototypes -Wwrite-strings -Wpointer-arith
 # Asked of pkg-config once, on first use: `make run` may have just installed it.
@@ -34,7 +37,7 @@ library_flags = $(eval library_flags := \
 # DPDK's rings on C11 atomics cost the same, and TSan can follow them.
 COMPILE = -std=gnu23 -D_GNU_SOURCE -DRTE_USE_C11_MEM_MODEL -DMILLRACE_VERSION='"$(VERSION)"' \
 	-I. $(library_flags) $(WARNINGS)
-CODE = -g -pthread -fno-omit-frame-pointer -fstack-protector-strong $(zeroes.$(CC)) \
+CODE = -g -pthread -fno-omit-frame-pointer -fstack-protector-strong $(code.$(CC)) \
 	$(flags.$(FLAVOUR)) $(CFLAGS)
 LINK = -Wl,-z,relro,-z,now $(LDFLAGS) $(heap.$(FLAVOUR)) $(shell pkg-config --libs $(LIBRARIES)) -lm
 
@@ -151,7 +154,7 @@ $(PROGRAMS):
 $(BUILD)/tests/%: $(BUILD)/obj/tests/%.o $(BUILD)/libtests.a $(BUILD)/libmillrace.a
 	@mkdir -p $(@D)
 	@echo "link $@"
-	@$(CC) $(CODE) $^ $(LINK) -lcmocka -o $@
+	@$(CC) $(CODE) $(test_link.$(CC)) $^ $(LINK) -lcmocka -o $@
 
 ifeq ($(FLAVOUR),fuzz)
 include tests/fuzz/rules.mk

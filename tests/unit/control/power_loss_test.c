@@ -378,7 +378,9 @@ static void play_seeds(enum trouble trouble, int count)
             fail_msg("%s", game.error.text);
     print_message("%u crash points, %u of them during a start\n", game.crash_points,
                   game.second_crash_points);
-    assert_true(game.crash_points > 100U * count && game.second_crash_points > 10U * count);
+    /* Partitions that have gone offline write no more. */
+    unsigned fewest = trouble == FAILING_FLUSHES ? 50 : 100;
+    assert_true(game.crash_points > fewest * count && game.second_crash_points > 10U * count);
 }
 
 RIG_TEST(no_crash_loses_what_was_acknowledged)
