@@ -101,6 +101,8 @@ def oracle(request):
     """Apache Kafka, started once, and so with the settings of every file."""
     kafka = Kafka()
     kafka.settings |= _settings_of(*request.session.items)
+    # Kafka hangs up on a fetch whose segment it deletes meanwhile.
+    kafka.settings["log.segment.delete.delay.ms"] = 10_000
     try:
         kafka.start()
         yield kafka

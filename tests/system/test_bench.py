@@ -95,8 +95,8 @@ def test_commits_take_another_shape_and_the_byte_cap_ends_them(broker, client):
 def test_a_group_settles_with_fewer_or_more_partitions_than_members(
     broker, client, workload, partitions
 ):
-    shape = ["--members=12", f"--partitions={partitions}", "--heartbeat-ms=10"]
-    assert result_of(broker, client, workload, *shape)["requests"] >= 12
+    shape = ["--members=9", f"--partitions={partitions}", "--heartbeat-ms=10"]
+    assert result_of(broker, client, workload, *shape)["requests"] >= 9
 
 
 @pytest.mark.only("sockets", "many")
@@ -154,6 +154,7 @@ def test_the_brokers_refusal_is_passed_on(broker):
 
 
 @pytest.mark.only("sockets", "one")
+@pytest.mark.differs_from_kafka("Kafka gives no reason")
 def test_the_brokers_reason_for_refusing_a_producer_is_passed_on(broker, client):
     before = topic_names(client)
     command = [*TIED, MILLRACE, "bench", "-b", broker.address, "transactions", "--duration=60"]

@@ -433,6 +433,7 @@ def test_a_rebalance_waits_on_while_every_member_is_static_and_away(group):
     assert succeeded(group.member(instance_id="i").try_join()).generation > absent.generation
 
 
+@pytest.mark.differs_from_kafka("Kafka counts it as one member more")
 def test_a_static_member_may_come_back_to_a_full_group(group):
     group.settle(*[group.member(instance_id=str(at)) for at in range(MAX_SIZE)])
     succeeded(group.member(instance_id="3").try_join())

@@ -103,6 +103,7 @@ def test_a_higher_level_stores_less(client, codec, low, high):
 
 
 @one_rig
+@pytest.mark.differs_from_kafka("it watches a thread of ours")
 def test_a_helper_rewrites_large_batches_and_their_topic_may_go_meanwhile(broker, client):
     partition = partition_in(client, "zstd", {"compression.zstd.level": 19})
     before = cpu_seconds(broker, "helper-codec")

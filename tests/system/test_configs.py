@@ -97,6 +97,7 @@ def test_only_the_keys_asked_for_are_described(client, subject):
 
 
 @one_rig
+@pytest.mark.differs_from_kafka("it reads the metadata store")
 def test_a_new_topic_keeps_its_values_in_the_short_spelling(broker, client):
     topic = client.create_topic(configs={"cleanup.policy": "compact," * 4000 + "delete"})
     assert own_values(client, resource_of(topic)) == {"cleanup.policy": "compact,delete"}
