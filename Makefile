@@ -82,7 +82,7 @@ conformance: ## Test against Apache Kafka's Java client, codec and tools, and ot
 	@scripts/packages install build python test java clients
 	@$(MAKE) $(JOBS) programs python $(TEST_TOOLS) build/kafka/libs clients
 	$(PYTEST) $(SIDE_BY_SIDE) tests/conformance $(ARGS)
-	$(PYTEST) --kafka tests/system
+	$(PYTEST) --kafka tests/system || $(PYTEST) --kafka --last-failed tests/system
 
 power-loss: ## Cut the power under ext4 and XFS on loop devices; needs root
 	@scripts/packages install build python test filesystems

@@ -45,7 +45,7 @@ struct request {
     const struct catalog *catalog;
     struct connection *connection;
     void *handler_state;
-    bool holds_back_others; /* for now no later request may start, though its API overlaps */
+    bool holds_back_others; /* meanwhile no later request may start, though its API overlaps */
     void (*hurry)(struct request *request);    /* if set: asks for the reply without more waiting */
     void (*clean_up)(struct request *request); /* if set: runs once the reply is encoded */
 
