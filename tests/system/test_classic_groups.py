@@ -36,7 +36,7 @@ def test_the_first_to_join_leads(group, version):
     if version >= 4:
         assert (reply.error, reply.generation) == (Error.MEMBER_ID_REQUIRED, -1)
         assert (reply.protocol, reply.leader) == (None if version >= 7 else "", "")
-        assert (group.state, group.ids) == ("Empty", set())
+        wait_until(lambda: (group.state, group.ids) == ("Empty", set()), "an empty group")
         reply = member.try_join()
     succeeded(reply)
     assert re.fullmatch(f"first-{UUID}", member.id)
