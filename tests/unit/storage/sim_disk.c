@@ -63,6 +63,19 @@ bool sim_disk_is_in_use(void)
     return disk_count > 0;
 }
 
+/* Like g_intern_string, which leaks its table each time that grows. */
+static const char *intern(const char *name)
+{
+    static GMutex mutex;
+    static GStringChunk *names;
+    g_mutex_lock(&mutex);
+    if (!names)
+        names = g_string_chunk_new(KIB);
+    const char *kept = g_string_chunk_insert_const(names, name);
+    g_mutex_unlock(&mutex);
+    return kept;
+}
+
 static struct node *node_at(const struct sim_disk *disk, guint number)
 {
     return disk->nodes->pdata[number];
@@ -317,7 +330,7 @@ static struct sim_disk *find_entry(const char *path, struct entry *entry)
     const struct node *folder = node_of(status_of(parent).st_ino);
     if (!folder)
         return NULL;
-    *entry = (struct entry){folder->number, g_intern_string(basename(path))};
+    *entry = (struct entry){folder->number, intern(basename(path))};
     return folder->disk;
 }
 
@@ -483,7 +496,7 @@ static guint adopt(struct sim_disk *disk, const char *path)
     g_autoptr(GPtrArray) paths = paths_in(path);
     for (guint i = 0; i < paths->len; i++) {
         struct move move = {.node = adopt(disk, paths->pdata[i]),
-                            .to = {node->number, g_intern_string(basename(paths->pdata[i]))}};
+                            .to = {node->number, intern(basename(paths->pdata[i]))}};
         for (int state = 0; state < STATES; state++)
             apply_move(disk, &move, state);
     }
@@ -510,7 +523,7 @@ static bool node_matches(const struct node *node, const char *path)
     }
     g_autoptr(GPtrArray) paths = paths_in(path);
     for (guint i = 0; i < paths->len; i++) {
-        struct entry entry = {node->number, g_intern_string(basename(paths->pdata[i]))};
+        struct entry entry = {node->number, intern(basename(paths->pdata[i]))};
         if (!node_matches(node_at(node->disk, look_up(node->disk, entry, CACHED)), paths->pdata[i]))
             return false;
     }
